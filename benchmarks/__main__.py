@@ -1,0 +1,53 @@
+"""Time the features and print Markdown tables: python -m benchmarks [--large] [--only TEXT] [name ...]"""
+
+import argparse
+import re
+from importlib import import_module
+from pathlib import Path
+
+import qfm_widgets as qw
+
+from .harness import Case, warm_seconds
+
+
+def pretty(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+
+
+def peak_megabytes(reset: bool = False) -> str:
+    """The process's peak resident memory, which only Linux lets us reset between cases."""
+    proc = Path("/proc/self")
+    if not proc.exists():
+        return ""
+    if reset:
+        (proc / "clear_refs").write_text("5")
+    return f"{int(re.findall(r'VmHWM:.(.*)kB', (proc / 'status').read_text())[0]) / 1024:,.0f} MB"
+
+
+def row(case: Case) -> str:
+    peak_megabytes(reset=True)
+    ours = warm_seconds(case.run)
+    memory = peak_megabytes()
+    theirs = case.peer.seconds() if case.peer else None
+    beside = f"{case.peer.name}: {pretty(theirs)} ({theirs / ours:,.0f}×)" if case.peer and theirs else ""
+    return f"| {case.name} | {pretty(ours)} | {pretty(case.target)} | {memory} | {beside} |"
+
+
+def main() -> None:
+    known = sorted(path.stem.removeprefix("time_") for path in Path(__file__).parent.glob("time_*.py"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join(known))
+    parser.add_argument("--large", action="store_true", help="the jobs that take minutes, instead")
+    parser.add_argument("--only", default="", help="cases whose name holds this text")
+    arguments = parser.parse_args()
+    for name in arguments.names or known:
+        print(f"\n### {name}\n\n| Job | Time | Target | Peak memory | Peer (ratio) |\n|---|---|---|---|---|")
+        with qw.watch():
+            for case in import_module(f"benchmarks.time_{name}").cases(arguments.large):
+                if arguments.only in case.name:
+                    print(row(case), flush=True)
+
+
+main()

@@ -1,0 +1,35 @@
+"""What every analysis shares: errors, results, seeds, kernels and the runner."""
+
+from .errors import Cancelled, InputError, check_choice, check_count, check_limit, check_number, listing
+from .jit import kernel, vector_kernel
+from .names import natural_order
+from .progress import Watcher, announce, checkpoint, preview, stage, watch
+from .result import Record, Result
+from .rng import RngLike, seed_from, stream
+from .runner import iter_tasks, run_tasks
+
+__all__ = [
+    "Cancelled",
+    "InputError",
+    "Record",
+    "Result",
+    "RngLike",
+    "Watcher",
+    "announce",
+    "check_choice",
+    "check_count",
+    "check_limit",
+    "check_number",
+    "checkpoint",
+    "iter_tasks",
+    "kernel",
+    "listing",
+    "natural_order",
+    "preview",
+    "run_tasks",
+    "seed_from",
+    "stage",
+    "stream",
+    "vector_kernel",
+    "watch",
+]

@@ -1,0 +1,99 @@
+"""Progress, previews and cancelling for whatever runs in the current context."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from tqdm.std import tqdm
+
+from .errors import Cancelled
+
+Advance = Callable[[float], None]
+
+
+@dataclass
+class Watcher:
+    """Receives the progress of the jobs that run inside `with watch(...)`, and can stop them."""
+
+    on_progress: Callable[[str, float | None], None] | None = None
+    on_preview: Callable[[Any], None] | None = None
+    stopped: threading.Event = field(default_factory=threading.Event)
+
+    def cancel(self) -> None:
+        """Make the job raise `Cancelled` at the end of its current chunk. Safe from any thread."""
+        self.stopped.set()
+
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_in_stage: ContextVar[bool] = ContextVar("in_stage", default=False)
+
+
+def current_watcher() -> Watcher | None:
+    return _watcher.get()
+
+
+@contextmanager
+def watch(watcher: Watcher | None = None) -> Iterator[Watcher]:
+    """Send progress to `watcher` instead of the text bar. With no argument, run in silence."""
+    watcher = watcher or Watcher()
+    token = _watcher.set(watcher)
+    try:
+        yield watcher
+    finally:
+        _watcher.reset(token)
+
+
+def checkpoint() -> None:
+    """Raise `Cancelled` if the job was stopped. Call it between chunks of a long loop."""
+    watcher = _watcher.get()
+    if watcher and watcher.stopped.is_set():
+        raise Cancelled
+
+
+def announce(message: str) -> None:
+    """Say what is happening, where there is no fraction to give."""
+    watcher = _watcher.get()
+    if watcher and watcher.on_progress:
+        watcher.on_progress(message, None)
+
+
+def preview(make: Callable[[], Any]) -> None:
+    """Offer a partial result to a widget. `make` is called only if one is listening."""
+    watcher = _watcher.get()
+    if watcher and watcher.on_preview:
+        watcher.on_preview(make())
+
+
+@contextmanager
+def stage(label: str) -> Iterator[Advance]:
+    """One step of a job. Call the yielded function with the fraction done; it is also a checkpoint.
+
+    Only the outermost stage is shown. Without a watcher, a text bar appears after a second.
+    """
+    watcher, nested, began = _watcher.get(), _in_stage.get(), time.monotonic()
+    bars: list[tqdm] = []
+
+    def advance(fraction: float) -> None:
+        checkpoint()
+        if nested:
+            return
+        if watcher is not None:
+            if watcher.on_progress:
+                watcher.on_progress(label, fraction)
+        elif time.monotonic() - began > 1:
+            if not bars:
+                bars.append(tqdm(desc=label, total=1.0, leave=False, bar_format="{l_bar}{bar}| {elapsed}"))
+            bars[0].update(min(fraction, 1.0) - bars[0].n)
+
+    token = _in_stage.set(True)
+    try:
+        advance(0.0)
+        yield advance
+    finally:
+        _in_stage.reset(token)
+        for bar in bars:
+            bar.close()
