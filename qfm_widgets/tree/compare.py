@@ -1,0 +1,154 @@
+"""Distances between two trees on the same leaves."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core import InputError, RngLike, check_count, check_number, kernel, listing, seed_from, stage, stream
+from .convert import TreeLike, as_tree
+from .tree import Tree
+
+_PAIRS_AT_ONCE = 1 << 20
+
+
+def robinson_foulds(a: TreeLike, b: TreeLike) -> float:
+    """The clades found in only one of two rooted trees, as a share of the clades of both (0 to 1).
+
+    Single leaves and the whole tree do not count. A branch of length zero still makes a clade.
+
+    >>> robinson_foulds("(((A,B),C),D);", "((A,B),(C,D));")
+    0.5
+    """
+    first, second = (tree.collapsed(zero_length=False) for tree in _matched(a, b))
+    counted = [~tree.is_leaf & (tree.parent >= 0) for tree in (first, second)]
+    total = sum(mask.sum() for mask in counted)
+    shared = (matching_nodes(first, second)[counted[0]] >= 0).sum()
+    return float(1 - 2 * shared / total) if total else 0.0
+
+
+def matching_nodes(a: TreeLike, b: TreeLike) -> NDArray[np.intp]:
+    """For each node of `a`, the node of `b` with the same leaves, or -1.
+
+    >>> matching_nodes("((A,B),C);", "((A,C),B);").tolist()
+    [0, -1, 2, 4, 3]
+    """
+    first, second = _matched(a, b)
+    low, high = np.full(len(first.parent), len(second.parent)), np.zeros(len(first.parent), dtype=int)
+    low[first.leaves] = high[first.leaves] = second.nodes_of(first.leaf_names)
+    lows, highs = low.tolist(), high.tolist()
+    for node, parent in reversed(list(enumerate(first.parent.tolist()))[1:]):
+        lows[parent], highs[parent] = min(lows[parent], lows[node]), max(highs[parent], highs[node])
+    ancestor = second.mrca(lows, highs)
+    same_size = np.subtract(*first.leaf_ranges) == np.subtract(*second.leaf_ranges)[ancestor]
+    return np.where(same_size, ancestor, -1)
+
+
+def kendall_colijn(a: TreeLike, b: TreeLike, lam: float = 0.0) -> float:
+    """The Kendall-Colijn distance: `lam=0` compares topologies, `lam=1` branch lengths.
+
+    It is the Euclidean distance between vectors that hold, for each pair of leaves, the depth of their common
+    ancestor below the root, and for each leaf the length of its branch.
+
+    >>> round(kendall_colijn("((A,B),C);", "((A,C),B);") ** 2)
+    2
+    """
+    lam = check_number("lam", lam, 0, 1)
+    first, second = _matched(a, b, timed=lam > 0)
+
+    def branches(tree: Tree) -> NDArray[np.float64]:
+        mixed = 1 - lam + lam * np.nan_to_num(tree.lengths)
+        return np.where(tree.parent < 0, 0.0, mixed)
+
+    tips = branches(first)[first.leaves] - branches(second)[second.nodes_of(first.leaf_names)]
+    return float(np.sqrt(_pair_squares(first, second, lambda tree: tree.path_sums(branches(tree))) + tips @ tips))
+
+
+def pair_time_rmse(a: TreeLike, b: TreeLike) -> float:
+    """The root mean square difference, over all pairs of leaves, in the time since their common ancestor.
+
+    >>> pair_time_rmse("(A:1,B:1);", "(A:3,B:3);")
+    2.0
+    """
+    first, second = _matched(a, b, timed=True)
+    pairs = max(first.n_leaves * (first.n_leaves - 1) // 2, 1)
+    return float(np.sqrt(_pair_squares(first, second, lambda tree: tree.sampling_time - tree.time) / pairs))
+
+
+def triplet_error(a: TreeLike, b: TreeLike, *, triplets: int = 100_000, rng: RngLike = 0) -> float:
+    """The share of randomly drawn triplets of leaves that the two trees resolve differently.
+
+    >>> triplet_error("((A,B),C);", "((A,C),B);")
+    1.0
+    """
+    first, second = _matched(a, b)
+    n, count = first.n_leaves, check_count("triplets", triplets, 1, 10_000_000)
+    if n < 3:
+        return 0.0
+    x, y, z = stream(seed_from(rng)).integers([[n], [n - 1], [n - 2]], size=(3, count))
+    y += y >= x
+    z += z >= np.minimum(x, y)
+    z += z >= np.maximum(x, y)
+
+    def closest_pair(tree: Tree) -> NDArray[np.intp]:
+        nodes = tree.nodes_of(first.leaf_names)
+        ancestors = tree.mrca(nodes[[x, x, y],], nodes[[y, z, z],])
+        return np.where(np.ptp(ancestors, axis=0) == 0, -1, ancestors.argmax(axis=0))
+
+    return float(np.mean(closest_pair(first) != closest_pair(second)))
+
+
+def _matched(a: TreeLike, b: TreeLike, timed: bool = False) -> tuple[Tree, Tree]:
+    first, second = as_tree(a), as_tree(b)
+    if unmatched := set(first.leaf_names) ^ set(second.leaf_names):
+        raise InputError(
+            f"The trees must have the same leaves, but only one has {listing(sorted(unmatched))}. "
+            "Cut them to the shared leaves with tree.subtree(names)."
+        )
+    if timed and not (first.has_times and second.has_times):
+        raise InputError("This distance compares branch lengths, and one of the trees has none.")
+    return first, second
+
+
+def _pair_squares(first: Tree, second: Tree, value_of: Callable[[Tree], NDArray[np.float64]]) -> float:
+    """The sum over pairs of leaves of the squared difference in a value of their common ancestors."""
+    n, total = first.n_leaves, 0.0
+    other = second.nodes_of(first.leaf_names)
+    rank = second.leaf_ranges[0][other]
+    values = value_of(first), value_of(second)
+    joins = [tree.mrca(tree.leaves[:-1], tree.leaves[1:]) for tree in (first, second)]
+    step = max(1, _PAIRS_AT_ONCE // n)
+    with stage("Comparing trees") as advance:
+        for start in range(0, n, step):
+            total += _row_squares(joins[0], joins[1], values[0], values[1], rank, start, min(start + step, n))
+            advance(min(1, (start + step) / n))
+    return total
+
+
+@kernel
+def _row_squares(
+    joins_a: NDArray[np.intp],
+    joins_b: NDArray[np.intp],
+    value_a: NDArray[np.float64],
+    value_b: NDArray[np.float64],
+    rank_b: NDArray[np.intp],
+    start: int,
+    stop: int,
+) -> float:
+    """Two leaves' common ancestor is the least of the `joins` between the neighbouring leaves that part them."""
+    n, total = len(rank_b), 0.0
+    row_b = np.empty(n)
+    for leaf in range(start, stop):
+        ancestor = len(value_b)
+        for other in range(rank_b[leaf] + 1, n):
+            ancestor = min(ancestor, joins_b[other - 1])
+            row_b[other] = value_b[ancestor]
+        ancestor = len(value_b)
+        for other in range(rank_b[leaf] - 1, -1, -1):
+            ancestor = min(ancestor, joins_b[other])
+            row_b[other] = value_b[ancestor]
+        ancestor = len(value_a)
+        for other in range(leaf + 1, n):
+            ancestor = min(ancestor, joins_a[other - 1])
+            total += (value_a[ancestor] - row_b[rank_b[other]]) ** 2
+    return total

@@ -1,0 +1,125 @@
+"""Newick text to and from arrays in preorder. Nothing recurses, so any depth works."""
+
+import math
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core import InputError, check_limit, listing
+from ..io.cells import as_name
+from ..io.reader import decode, read_bytes
+
+MAX_NODES = 4_000_000
+
+_WORD = r"[^\s()\[\],:;']"
+_TOKEN = re.compile(
+    rf"""(?P<mark>[(),;])
+    | :(?:\s|\[[^\[\]]*\])*+(?P<length>{_WORD}*)
+    | '(?P<quoted>(?:[^']|'')*+)'
+    | "(?P<double>[^"]*)"(?!{_WORD})
+    | (?P<word>{_WORD}++(?:[ ']++{_WORD}++)*+'*)
+    | (?P<skip>\s+|\[[^\]]*\])
+    | (?P<stray>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_LENGTH = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+# The format reads a bare underscore as a space, so other programs keep it only inside quotes.
+_NEEDS_QUOTES = re.compile(r"[^A-Za-z0-9.+\-]")
+_IS_TEXT = re.compile(r"[(;\n\0]|\A\s*\Z")
+_STRAYS = {"'": "this quote is never closed", "[": "this comment is never closed", "]": "this ']' closes no comment"}
+
+
+def read_text(text_or_path: str | os.PathLike[str]) -> tuple[str, str]:
+    """The Newick text, and what to call it in a message."""
+    if not isinstance(text_or_path, str | os.PathLike):
+        raise InputError(f"A tree must be Newick text or a path, not {type(text_or_path).__name__}.")
+    if isinstance(text_or_path, str) and _IS_TEXT.search(text_or_path) and not os.path.isfile(text_or_path):
+        return text_or_path.lstrip("\ufeff"), "The Newick text"
+    path = Path(os.path.expanduser(text_or_path))
+    return decode(read_bytes(path), path.name).lstrip("\ufeff"), path.name
+
+
+def parse(text: str, label: str) -> tuple[list[int], list[float], list[str]]:
+    """Each node's parent, branch length (NaN where none is written) and name."""
+    if not text.strip():
+        raise InputError(f"{label} is empty.")
+    if text.lstrip()[:6].upper() == "#NEXUS":
+        raise InputError(f"{label} is in NEXUS format. Export the tree as Newick.")
+    check_limit(f"nodes in {label}", text.count(",") + text.count("("), MAX_NODES, "Pass one clade at a time.")
+
+    def fault(position: int, problem: str) -> InputError:
+        line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+        near = text[max(position - 15, 0) : position + 15]
+        return InputError(f"{label}, line {line}, character {column} (near {near!r}): {problem}.")
+
+    parents, lengths, names = [-1], [math.nan], [""]
+    node, named, ended = 0, False, False
+    for token in _TOKEN.finditer(text):
+        kind = token.lastgroup or "skip"
+        if kind == "skip":
+            continue
+        value, at = token[kind], token.start()
+        childless, measured = node == len(parents) - 1, lengths[node] == lengths[node]
+        if ended:
+            raise fault(at, "text follows the ';' that ends the tree. Give one tree at a time")
+        if kind == "stray":
+            raise fault(at, _STRAYS[value])
+        if kind == "length":
+            if measured:
+                raise fault(at, "this branch has a second length. Put a name that holds ':' in single quotes")
+            if not _LENGTH.fullmatch(value) or abs(float(value)) > 1e100:
+                raise fault(at, f"{listing([value])} is not a branch length")
+            lengths[node] = float(value)
+        elif kind != "mark":
+            if named or measured:
+                raise fault(at, "a ',' or ')' is missing before this name")
+            names[node], named = as_name(value.replace("''", "'") if kind == "quoted" else value), True
+        elif value == "(" and (named or measured or not childless):
+            raise fault(at, "a ',' is missing before this '('. Put a name that holds brackets in single quotes")
+        elif value != "(" and childless and not names[node]:
+            raise fault(at, "a leaf has no name")
+        elif value == ";":
+            if node:
+                raise fault(at, "a ')' is missing before the end of the tree")
+            ended = True
+        elif value != "(" and not node:
+            raise fault(at, f"this {value!r} lies outside all brackets")
+        elif value == ")":
+            node, named = parents[node], False
+        else:
+            parents.append(node if value == "(" else parents[node])
+            lengths.append(math.nan)
+            names.append("")
+            node, named = len(parents) - 1, False
+    if node:
+        raise fault(len(text), "the text ends before every '(' is closed. It may have been cut off")
+    if len(parents) == 1 and not (ended and names[0]):
+        raise fault(0, "this is not a tree, which looks like (A:1,B:1);")
+    return parents, lengths, names
+
+
+def write(parent: NDArray[np.int32], length: NDArray[np.float64], names: NDArray[np.object_]) -> str:
+    """The text of a tree in preorder. A NaN length is left out."""
+    labels = [
+        _quoted(name) + ("" if math.isnan(span) else f":{span:.14g}")
+        for name, span in zip(names.tolist(), length.tolist(), strict=True)
+    ]
+    parents = parent.tolist()
+    parts = []
+    for node, next_parent in enumerate([*parents[1:], -1]):
+        if next_parent == node:
+            parts.append("(")
+            continue
+        parts.append(labels[node])
+        while parents[node] != next_parent:
+            node = parents[node]
+            parts.append(")" + labels[node])
+        parts.append("," if next_parent >= 0 else ";")
+    return "".join(parts)
+
+
+def _quoted(name: str) -> str:
+    return "'" + name.replace("'", "''") + "'" if _NEEDS_QUOTES.search(name) else name
