@@ -88,7 +88,7 @@ def _from_graph(graph: Any) -> Tree:
     position = {node: i for i, node in enumerate(nodes)}
     if merges := [node for node in nodes if len(graph.pred[node]) > 1]:
         raise InputError(f"The graph is not a tree: {listing(merges)} has more than one parent.")
-    links = [next(iter(graph.pred[node].items()), (None, {})) for node in nodes]
+    links: list[tuple[Any, Any]] = [next(iter(graph.pred[node].items()), (None, {})) for node in nodes]
     parent = [position.get(above, -1) for above, _ in links]
     names = [as_name(node) for node in nodes]
     try:

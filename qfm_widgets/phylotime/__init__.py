@@ -1,0 +1,18 @@
+"""Phylotime: from lineage barcodes to a time-scaled tree of cells."""
+
+from .api import hamming_tree, infer, pair_times
+from .barcodes import MISSING, SILENCED, UNMUTATED, Barcodes
+from .reader import read_barcodes
+from .result import PhylotimeResult
+
+__all__ = [
+    "MISSING",
+    "SILENCED",
+    "UNMUTATED",
+    "Barcodes",
+    "PhylotimeResult",
+    "hamming_tree",
+    "infer",
+    "pair_times",
+    "read_barcodes",
+]

@@ -1,0 +1,106 @@
+"""Checked barcodes: one integer for each cell and site."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from ..core import InputError, Result, check_limit, listing
+
+UNMUTATED, MISSING, SILENCED = 0, -1, -2
+
+MAX_CELLS = 500_000
+MAX_SITES = 5_000
+MAX_ENTRIES = 30_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Barcodes(Result):
+    """What `read_barcodes` returns, and what every function of this package takes as it is."""
+
+    kind = "phylotime.barcodes"
+    barcodes: xr.DataArray  # (cell, site): 0 unmutated, -1 missing, -2 silenced, above 0 an allele's code
+    alleles: xr.Dataset  # over `allele`, by site and code: site_name, code, allele_name, n_cells
+    cells: xr.Dataset  # over `cell`: the user's per-cell columns
+
+    @property
+    def cell_names(self) -> NDArray[np.object_]:
+        return self.barcodes["cell"].to_numpy().astype(object)
+
+    @property
+    def site_names(self) -> NDArray[np.object_]:
+        return self.barcodes["site"].to_numpy().astype(object)
+
+    @property
+    def allele_sites(self) -> NDArray[np.intp]:
+        """The position of each allele's site."""
+        return pd.Index(self.site_names).get_indexer(self.alleles["site_name"].to_numpy().astype(object))
+
+    def states(self, rows: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.int32]:
+        """The barcodes with each allele's code replaced by its position in `alleles`, counted from 1."""
+        states = self.barcodes.to_numpy()[rows].astype(np.int32, order="C")
+        mutated = states > 0
+        known = pd.Index(_keys(self.allele_sites, self.alleles["code"].to_numpy()))
+        states[mutated] = known.get_indexer(_keys(np.nonzero(mutated)[1], states[mutated])) + 1
+        return states
+
+    def character_matrix(self) -> pd.DataFrame:
+        """The barcodes by allele name, with "0" for unmutated, "-1" for missing and "-2" for silenced."""
+        names = np.array(["0", *self.alleles["allele_name"].to_numpy(), "-2", "-1"], dtype=object)
+        return pd.DataFrame(names[self.states()], pd.Index(self.cell_names, name="cell"), self.site_names)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"barcodes": self.character_matrix().reset_index()}
+
+    def summary(self) -> str:
+        return f"{self.barcodes.shape[0]:,} cells, {self.barcodes.shape[1]:,} sites"
+
+
+def check_size(cells: int, sites: int) -> None:
+    advice = "Analyse one clone or sample at a time."
+    check_limit("cells", cells, MAX_CELLS, advice)
+    check_limit("sites", sites, MAX_SITES, "If the cells are in the columns, pass cells_in='columns'.")
+    check_limit("entries (cells times sites)", cells * sites, MAX_ENTRIES, advice)
+
+
+def assemble(
+    codes: NDArray[Any],
+    cell_names: Sequence[str] | NDArray[Any],
+    site_names: Sequence[str] | NDArray[Any],
+    code_names: Mapping[int, Sequence[str]] | None = None,
+    notes: Sequence[str] = (),
+    simulated: bool = False,
+) -> Barcodes:
+    """Check a matrix of codes and list its alleles. `code_names[site][code - 1]` names an allele."""
+    cells, sites = np.asarray(cell_names, dtype=object), np.asarray(site_names, dtype=object)
+    if not codes.size:
+        raise InputError("The barcodes hold no cells or no sites.")
+    for what, names in (("cell", pd.Index(cells)), ("site", pd.Index(sites))):
+        if names.has_duplicates:
+            repeated = listing(names[names.duplicated()].unique())
+            raise InputError(f"The barcodes have more than one {what} called {repeated}. Make the names unique.")
+    if codes.min() < SILENCED or codes.max() >= 2**31:
+        wrong = codes.min() if codes.min() < SILENCED else codes.max()
+        raise InputError(f"The barcodes hold {wrong}. Use 0 (unmutated), -1 (missing), -2 (silenced) or 1, 2, ...")
+    mutated = codes > 0
+    keys, counts = np.unique(_keys(np.nonzero(mutated)[1], codes[mutated]), return_counts=True)
+    site, code = keys >> 32, (keys & 0xFFFFFFFF).astype(np.int32)
+    named = code_names or {}
+    labels = [named[s][c - 1] if s in named else str(c) for s, c in zip(site.tolist(), code.tolist(), strict=True)]
+    columns = {"site_name": sites[site], "code": code, "allele_name": np.array(labels, object), "n_cells": counts}
+    matrix = xr.DataArray(codes.astype(np.int32), dims=("cell", "site"), coords={"cell": cells, "site": sites})
+    return Barcodes(
+        barcodes=matrix.assign_attrs({"simulated": 1} if simulated else {}),
+        alleles=xr.Dataset({name: ("allele", values) for name, values in columns.items()}),
+        cells=xr.Dataset(coords={"cell": cells}),
+        notes=tuple(notes),
+        simulated=simulated,
+    )
+
+
+def _keys(site: NDArray[Any], code: NDArray[Any]) -> NDArray[np.int64]:
+    return (site.astype(np.int64) << 32) | code.astype(np.int64)

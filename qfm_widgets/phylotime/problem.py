@@ -1,0 +1,123 @@
+"""From the user's arguments to a model, and from a fitted model back to a result."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from ..core import InputError, check_choice, check_number, listing
+from ..io import TableLike
+from ..tree import Tree
+from .barcodes import Barcodes
+from .filters import Filters
+from .model import Model, naive_model
+from .parameters import as_settings, read_priors, read_rates
+from .result import RELATIVE_TIME, PhylotimeResult
+
+METHODS = ("default", "paper")
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Turns the model's time, from 0 to 1, into the user's."""
+
+    total_time: float | None
+    start_time: float = 0.0
+    time_unit: str = "day"
+
+    def __post_init__(self) -> None:
+        check_number("start_time", self.start_time, 0, 1e12)
+        if self.total_time is not None:
+            check_number("total_time", self.total_time, 1e-9, 1e12)
+        elif self.start_time:
+            raise InputError("start_time needs total_time, how long barcoding ran. Without both, time is relative.")
+
+    @property
+    def span(self) -> float:
+        return float(self.total_time or 1.0)
+
+    @property
+    def unit(self) -> str:
+        return RELATIVE_TIME if self.total_time is None else str(self.time_unit)
+
+    def __call__(self, relative: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self.start_time + self.span * relative
+
+
+@dataclass(frozen=True)
+class Problem:
+    data: Barcodes
+    model: Model
+    clock: Clock
+    settings: dict[str, Any]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, data: Barcodes, clock: Clock, method: str, rates: TableLike, priors: TableLike, filters: Filters
+    ) -> "Problem":
+        check_choice("method", method, METHODS)
+        given_rates, given_priors = read_rates(rates, data, clock.total_time), read_priors(priors, data)
+        states = data.states()
+        used, notes = filters.apply(data, states)
+        model = naive_model(data, states, used, given_rates * clock.span, given_priors, method == "paper")
+        if not (model.states > 0).any():
+            notes.append("No site is mutated in any cell, so the barcodes say nothing about the tree.")
+        names, estimated = data.site_names[model.sites], ~model.rate_given
+        if rates is not None and estimated.any():
+            notes.append(f"No rate was given for {listing(names[estimated], 3)}; it was estimated.")
+        if priors is not None and (lacking := (~model.prior_given & (model.allele_columns() >= 0)).sum()):
+            notes.append(f"No prior was given for {lacking:,} allele(s); it was estimated.")
+        if method == "paper" and len(saturated := names[estimated & (model.states != 0).all(axis=0)]):
+            notes.append(
+                f"{len(saturated)} site(s) are mutated in every cell, so their rate is arbitrary: "
+                f"{listing(saturated, 3)}."
+            )
+        settings = {
+            **asdict(clock),
+            "method": method,
+            **as_settings(data, given_rates, given_priors),
+            **asdict(filters),
+        }
+        return cls(data, model, clock, settings, tuple(notes))
+
+    def result(
+        self,
+        tree: Tree,
+        model: Model,
+        nodes: dict[str, NDArray[np.float64]] | None = None,
+        notes: tuple[str, ...] = (),
+        seed: int | None = None,
+    ) -> PhylotimeResult:
+        """`tree` and the times among `nodes` run from 0 to 1."""
+        data, unit = self.data, self.clock.unit
+        codes = data.barcodes.to_numpy()
+        rates, used = np.full(codes.shape[1], np.nan), np.zeros(codes.shape[1], dtype=bool)
+        rates[model.sites], used[model.sites] = model.rates / self.clock.span, True
+        sites = {
+            "rate": ("site", rates, {"units": "per experiment" if unit == RELATIVE_TIME else f"per {unit}"}),
+            "mutated": ("site", (codes > 0).sum(axis=0) / np.maximum((codes >= 0).sum(axis=0), 1)),
+            "missing": ("site", (codes < 0).mean(axis=0)),
+            "n_alleles": ("site", np.bincount(data.allele_sites, minlength=codes.shape[1])),
+            "used": ("site", used),
+        }
+        node_columns = {
+            name: ("node", self.clock(values), {"units": unit}) if name.startswith("time") else ("node", values)
+            for name, values in {"time": tree.time, **(nodes or {})}.items()
+        }
+        return PhylotimeResult(
+            tree=replace(tree, time=self.clock(tree.time)),
+            nodes=xr.Dataset(node_columns, {"node": np.arange(len(tree.time))}),
+            sites=xr.Dataset(sites, {"site": data.site_names}),
+            time_unit=unit,
+            barcodes=data.barcodes,
+            alleles=data.alleles.assign(probability=("allele", model.priors[1:])),
+            cells=data.cells,
+            input_notes=data.notes,
+            notes=(*data.notes, *self.notes, *notes),
+            settings=self.settings if seed is None else {**self.settings, "rng": seed},
+            seed=seed,
+            simulated=data.simulated,
+        )

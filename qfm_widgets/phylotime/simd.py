@@ -1,0 +1,152 @@
+"""Sixteen float32 values as one value inside a kernel, with +, -, * and / and the functions below.
+
+Numba leaves loops as short as a barcode unvectorised. LLVM lowers these vectors to whatever the processor has.
+After editing this file, delete the cached kernels that use it: the cache does not notice.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+intrinsic: Callable[[Any], Any] = extending.intrinsic  # its own annotations count the typing context as an argument
+
+WIDTH = 16
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _Lanes()
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(_INTEGERS, order))
+
+
+def _on_vectors(build: Callable[..., Any]) -> Callable[..., Any]:
+    """A code generator that hands `build` its arguments as vectors, a number being repeated in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = []
+        for value, kind in zip(arguments, signature.args, strict=True):
+            if kind != _LANES:
+                number = context.cast(builder, value, kind, types.float32)
+                value = builder.insert_element(ir.Constant(_FLOATS, None), number, ir.IntType(32)(0))
+                value = _shuffled(builder, value, [0] * WIDTH)
+            vectors.append(value)
+        return build(builder, *vectors)
+
+    return generate
+
+
+def _define(function: Any, instruction: str) -> None:
+    type_callable(function)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
+    generate = _on_vectors(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+        lower_builtin(function, *kinds)(generate)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    index = [*(context.cast(builder, value, kind, types.intp) for value, kind in parts), cgutils.intp_t(0)]
+    item = cgutils.get_item_pointer(context, builder, array_type, array, index, boundscheck=context.enable_boundscheck)
+    return builder.bitcast(item, _FLOATS.as_pointer())
+
+
+def _holds_lanes(array: Any, index: Any) -> bool:
+    return bool(array.dtype == types.float32 and array.layout == "C" and array.ndim == len(index) + 1)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """`array[index]`, where `index` is a tuple and the array's last axis has `WIDTH` entries."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, arguments), align=4)
+
+    return (_LANES(array, index), generate) if _holds_lanes(array, index) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """`array[index] = value`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=4)
+        return context.get_dummy_value()
+
+    return (types.none(array, index, _LANES), generate) if _holds_lanes(array, index) else None
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    """`number` in every lane."""
+    return _LANES(number), _on_vectors(lambda builder, vector: vector)
+
+
+@intrinsic
+def if_equal(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where `a == b`, else `otherwise`."""
+    generate = _on_vectors(lambda builder, a, b, x, y: builder.select(builder.fcmp_ordered("==", a, b), x, y))
+    return _LANES(a, b, then, otherwise), generate
+
+
+@intrinsic
+def at_least(_: Any, a: Any, floor: Any) -> Any:
+    return _LANES(a, floor), _on_vectors(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@intrinsic
+def at_most(_: Any, a: Any, cap: Any) -> Any:
+    return _LANES(a, cap), _on_vectors(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
+
+@intrinsic
+def positive_bits(_: Any, vector: Any) -> Any:
+    """An integer whose bit k says whether lane k is above zero."""
+
+    def build(builder: Any, vector: Any) -> Any:
+        signs = builder.fcmp_ordered(">", vector, ir.Constant(_FLOATS, None))
+        return builder.zext(builder.bitcast(signs, ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(vector), _on_vectors(build)
+
+
+@intrinsic
+def log_product(_: Any, vector: Any) -> Any:
+    """The sum over lanes of log2, in two parts: (product of the mantissas, sum of the exponents)."""
+    result = types.Tuple((types.float32, types.int32))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def each(number: int) -> Any:
+            return ir.Constant(_INTEGERS, [number] * WIDTH)
+
+        bits = builder.bitcast(arguments[0], _INTEGERS)
+        exponents = builder.sub(builder.lshr(bits, each(23)), each(127))
+        mantissas = builder.bitcast(builder.or_(builder.and_(bits, each(0x007FFFFF)), each(0x3F800000)), _FLOATS)
+        for step in (8, 4, 2, 1):
+            order = [lane ^ step for lane in range(WIDTH)]
+            exponents = builder.add(exponents, _shuffled(builder, exponents, order))
+            mantissas = builder.fmul(mantissas, _shuffled(builder, mantissas, order))
+        parts = [builder.extract_element(part, ir.IntType(32)(0)) for part in (mantissas, exponents)]
+        return context.make_tuple(builder, result, parts)
+
+    return result(vector), generate
