@@ -1,0 +1,2 @@
+export { mountReport } from "./report";
+export { render } from "./widget";

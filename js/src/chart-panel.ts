@@ -1,0 +1,127 @@
+// Draws an Altair spec with Vega. New rows are swapped into the live view, so that zoom survives.
+import { type Item, parse, View } from "vega";
+import { compile } from "vega-lite";
+import { type Host, type Painter, same, type Scene } from "./panel";
+import type { Row, Table } from "./table";
+import { recolour } from "./theme";
+
+const MOST_SVG_ROWS = 2500;
+const LEAST_FACET_WIDTH = 150;
+const FACET_GUTTER = 58;
+const LEGEND_COLUMN_WIDTH = 130;
+
+function sized(scene: Scene, signals: Record<string, unknown>) {
+  const spec = JSON.parse(recolour(scene.spec.spec, scene.theme));
+  spec.params = [...(spec.params ?? []), ...Object.entries(signals).map(([name, value]) => ({ name, value }))];
+  spec.config.legend.columns = Math.max(1, Math.floor((scene.width - 40) / LEGEND_COLUMN_WIDTH));
+  if (!spec.facet) {
+    return { ...spec, width: scene.width, height: scene.spec.height, autosize: { type: "fit-x", contains: "padding" } };
+  }
+  const columns = Math.max(1, Math.min(spec.columns ?? 1, Math.floor(scene.width / LEAST_FACET_WIDTH)));
+  const width = (scene.width - 20) / columns - FACET_GUTTER;
+  return { ...spec, columns, spec: { ...spec.spec, width, height: scene.spec.height } };
+}
+
+const datumOf = (item?: Item | null): Row => item?.datum?.datum ?? item?.datum ?? {};
+
+export class ChartPainter implements Painter {
+  private view?: View;
+  private identity = "";
+  private datasets = new Set<string>();
+  private shown: Record<string, Table> = {};
+  private signals: Record<string, unknown> = {};
+
+  constructor(
+    private readonly element: HTMLElement,
+    private readonly host: Host,
+  ) {
+    element.role = "img";
+  }
+
+  async paint(scene: Scene): Promise<void> {
+    const tables = Object.entries(scene.tables);
+    // A selection that concerns only other panels must not fade this one.
+    const selected = scene.selected.filter((name) => tables.some(([, table]) => table.mentions(name)));
+    const signals: Record<string, unknown> = { ...scene.params, selected, hovered: scene.hovered };
+    const identity = [scene.spec.spec, scene.spec.height, scene.width, scene.theme.ink, Object.keys(signals)].join();
+    if (identity !== this.identity) this.embed(scene, signals);
+    this.identity = identity;
+    const view = this.view!;
+    const fresh = tables.filter(([name, table]) => this.datasets.has(name) && this.shown[name] !== table);
+    for (const [name, table] of fresh) {
+      const rows = table.rows();
+      if (table.columns.has("colour")) for (const row of rows) row.colour &&= recolour(`${row.colour}`, scene.theme);
+      view.data(name, rows);
+    }
+    const moved = Object.keys(signals).filter((name) => !same(signals[name], this.signals[name]));
+    for (const name of moved) view.signal(name, signals[name]);
+    [this.shown, this.signals] = [scene.tables, signals];
+    this.element.ariaLabel = `${scene.spec.title}. ${scene.spec.caption}`;
+    if (fresh.length) view.resize();
+    if (fresh.length || moved.length) await view.runAsync();
+  }
+
+  svg(): Promise<string> {
+    return this.view!.toSVG();
+  }
+
+  canvas(scale: number): Promise<HTMLCanvasElement> {
+    return this.view!.toCanvas(scale);
+  }
+
+  dispose(): void {
+    this.view?.finalize();
+  }
+
+  private embed(scene: Scene, signals: Record<string, unknown>): void {
+    this.dispose();
+    const compiled = compile(sized(scene, signals)).spec;
+    const rows = Object.values(scene.tables).reduce((sum, table) => sum + table.length, 0);
+    const view = new View(parse(compiled), {
+      container: this.element,
+      renderer: rows > MOST_SVG_ROWS ? "canvas" : "svg",
+      hover: true,
+      tooltip: (_handler, event, _item, content) => this.host.tooltip.show(event, content),
+    });
+    // Vega's own panning listens on the window, so a press that moved is told from a click here.
+    let pressedAt = [0, 0];
+    view.addEventListener("pointerdown", (event, item) => {
+      const press = event as PointerEvent;
+      pressedAt = [press.clientX, press.clientY];
+      if (datumOf(item).drag) this.follow(view, press, `${datumOf(item).drag}`);
+    });
+    view.addEventListener("click", (event, item) => {
+      const [{ clientX, clientY, shiftKey }, { pick }] = [event as MouseEvent, datumOf(item)];
+      const stayed = Math.hypot(clientX - pressedAt[0], clientY - pressedAt[1]) < 4;
+      if (stayed) this.host.select(pick ? [`${pick}`] : [], shiftKey);
+    });
+    view.addEventListener("pointerover", (_event, item) => {
+      const { pick, drag } = datumOf(item);
+      this.element.style.cursor = drag ? "grab" : pick ? "pointer" : "";
+      this.host.hover(pick ? `${pick}` : "");
+    });
+    view.addEventListener("pointerout", () => this.host.hover(""));
+    this.datasets = new Set(compiled.data?.map((data) => data.name));
+    [this.view, this.shown, this.signals] = [view, {}, {}];
+  }
+
+  /** Report a dragged mark's place, on the scales as they were when it was picked up. */
+  private follow(view: View, press: PointerEvent, name: string): void {
+    press.preventDefault();
+    const box = this.element.getBoundingClientRect();
+    const padding = view.padding() as number | { left: number; top: number };
+    const [left, top] = typeof padding === "number" ? [padding, padding] : [padding.left, padding.top];
+    const [originX, originY] = view.origin();
+    const [x, y] = ["x", "y"].map((axis) => view.scale(axis).copy());
+    const stop = new AbortController();
+    let begins = true;
+    const onMove = ({ clientX, clientY }: PointerEvent) => {
+      if (begins && Math.hypot(clientX - press.clientX, clientY - press.clientY) < 4) return;
+      const [atX, atY] = [clientX - box.left - left - originX, clientY - box.top - top - originY];
+      this.host.drag(name, x.invert?.(atX) ?? null, y.invert?.(atY) ?? null, begins);
+      begins = false;
+    };
+    window.addEventListener("pointermove", onMove, { signal: stop.signal });
+    window.addEventListener("pointerup", () => stop.abort(), { signal: stop.signal });
+  }
+}

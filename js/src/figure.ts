@@ -1,0 +1,47 @@
+// The frame around a panel: its title, its caption and its buttons for saving.
+import { ChartPainter } from "./chart-panel";
+import { button, download, h } from "./dom";
+import type { Host, Painter, Scene } from "./panel";
+import type { PanelSpec } from "./protocol";
+import { TablePainter } from "./table-panel";
+import { TreePainter } from "./tree/painter";
+
+const PAINTERS = { chart: ChartPainter, table: TablePainter, tree: TreePainter };
+const PNG_SCALE = 3;
+const WIDTH_STEP = 20;
+
+export class Figure {
+  readonly element: HTMLElement;
+  private readonly body = h("div", { className: "qfm-plot" });
+  private readonly caption = h("figcaption");
+  private readonly painter: Painter;
+  private width = 0;
+
+  constructor({ kind, title }: PanelSpec, host: Host) {
+    const painter = (this.painter = new PAINTERS[kind](this.body, host) as Painter);
+    const saveSvg = async () => download(`${title}.svg`, new Blob([await painter.svg!()], { type: "image/svg+xml" }));
+    const savePng = async () => (await painter.canvas!(PNG_SCALE)).toBlob((png) => download(`${title}.png`, png!));
+    const savers = [button("SVG", saveSvg, `Save ${title} as SVG`), button("PNG", savePng, `Save ${title} as PNG`)];
+    const head = h("div", { className: "qfm-figure-head" }, h("b", {}, title), ...(painter.svg ? savers : []));
+    this.element = h("figure", {}, head, this.body, this.caption);
+    this.element.dataset.title = title;
+  }
+
+  arrange({ caption, span }: PanelSpec): void {
+    this.caption.textContent = caption;
+    this.element.style.setProperty("--qfm-span", `${span}`);
+  }
+
+  async paint(scene: Omit<Scene, "width">): Promise<void> {
+    const room = this.body.clientWidth;
+    if (!room) return; // not on the page yet; the widget paints again when it gets a size
+    // A scroll bar that comes and goes should not cost the zoom.
+    if (room < this.width || room > this.width + WIDTH_STEP) this.width = room;
+    await this.painter.paint({ ...scene, width: this.width });
+  }
+
+  dispose(): void {
+    this.painter.dispose?.();
+    this.element.remove();
+  }
+}

@@ -1,0 +1,77 @@
+// What Python sends. qfm_widgets/widgets/drawing.py is the other half.
+
+export interface Model {
+  get(name: string): any;
+  set(name: string, value: unknown): void;
+  save_changes(): void;
+  on(event: string, listener: (...args: any[]) => void): void;
+  off(event: string, listener: (...args: any[]) => void): void;
+  send(message: unknown): void;
+}
+
+export interface WireColumn {
+  name: string;
+  type: "bool" | "uint8" | "int32" | "float32" | "float64" | "text";
+  data: ArrayBufferView;
+  levels?: string[];
+}
+
+export interface WireTable {
+  length: number;
+  columns: WireColumn[];
+}
+
+export interface PanelSpec {
+  kind: "chart" | "table" | "tree";
+  title: string;
+  caption: string;
+  spec: string;
+  tables: Record<string, string>;
+  params: Record<string, unknown>;
+  span: number;
+  height: number;
+}
+
+export interface Track {
+  name: string;
+  label: string;
+  low: number;
+  high: number;
+  step?: number | null;
+  log?: boolean;
+  whole?: boolean;
+  play?: boolean;
+  /** In a report, the only values that have a frame. */
+  stops?: number[];
+}
+
+export interface ControlSpec extends Track {
+  kind: "slider" | "sliders" | "choice" | "checklist" | "toggle" | "text" | "button";
+  effect?: "compute" | "draw" | "browser";
+  help: string;
+  disabled?: boolean;
+  options: [unknown, string][];
+  items: Track[];
+}
+
+export interface ViewSpec {
+  title: string;
+  summary: string;
+  simulated: boolean;
+  notes: string[];
+  tabs: string[];
+  tab: string;
+  controls: ControlSpec[];
+  panels: PanelSpec[];
+  related: string | null;
+  tables: Record<string, WireTable>;
+  code: string;
+  credit: string;
+}
+
+export interface Status {
+  label?: string;
+  fraction?: number | null;
+  error?: string;
+  acting?: boolean;
+}

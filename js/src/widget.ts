@@ -1,0 +1,168 @@
+// Draws whatever view Python sends. It knows no analysis.
+import { Chrome } from "./chrome";
+import { Controls } from "./controls";
+import { h, Tooltip } from "./dom";
+import { Figure } from "./figure";
+import { type Host, same } from "./panel";
+import type { Model, ViewSpec } from "./protocol";
+import styles from "./styles.css";
+import { Table } from "./table";
+import { applyTheme, LIGHT, themeAround, watchTheme } from "./theme";
+
+class Widget implements Host {
+  readonly tooltip = new Tooltip();
+  private readonly root: HTMLElement;
+  private readonly grid = h("div", { className: "qfm-grid" });
+  private readonly chrome: Chrome;
+  private readonly controls: Controls;
+  private readonly stop = new AbortController();
+  private readonly watched = new Set<string>();
+  private figures = new Map<string, Figure>();
+  private tables = new Map<string, Table>();
+  private lit: { from: unknown[]; names: string[] } = { from: [], names: [] };
+  private lastView?: ViewSpec;
+  private theme = LIGHT;
+  private hovered = "";
+  private painting = false;
+  private stale = false;
+
+  constructor(
+    private readonly model: Model,
+    private readonly place: HTMLElement,
+    live: boolean,
+  ) {
+    const chrome = (this.chrome = new Chrome(model, live));
+    this.controls = new Controls(model, live);
+    const top = [chrome.head, h("div", { className: "qfm-bar" }, chrome.tabs, chrome.working), this.controls.element];
+    const rest = [chrome.error, this.grid, chrome.notes, chrome.foot, this.tooltip.element];
+    // The style sheet sits inside, since some hosts put a widget in a shadow root.
+    this.root = h("div", { className: "qfm" }, h("style", {}, styles), ...top, ...rest);
+    this.root.dataset.lmSuppressShortcuts = "true";
+    this.root.onpointerleave = () => this.tooltip.hide();
+    place.append(this.root);
+    for (const name of ["_view", "_heavy", "_status", "tab", "selection"]) this.watch(name);
+    this.listen("msg:custom", chrome.receive);
+    const retheme = () => {
+      this.theme = themeAround(this.place);
+      this.refresh();
+    };
+    const sizes = new ResizeObserver(() => requestAnimationFrame(retheme));
+    sizes.observe(this.root);
+    this.stop.signal.addEventListener("abort", () => sizes.disconnect());
+    watchTheme(retheme, this.stop.signal);
+    retheme();
+  }
+
+  select(names: string[], extend: boolean): void {
+    const now: string[] = this.model.get("selection");
+    const [had, asked] = [new Set(now), new Set(names)];
+    const removes = names.every((name) => had.has(name));
+    const extended = removes ? now.filter((name) => !asked.has(name)) : [...new Set([...now, ...names])];
+    this.model.set("selection", extend ? extended : same(now, names) ? [] : names);
+    this.model.save_changes();
+  }
+
+  hover(name: string): void {
+    if (name !== this.hovered) this.refresh();
+    this.hovered = name;
+  }
+
+  drag(name: string, x: number | null, y: number | null, begins: boolean): void {
+    this.model.send({ type: "drag", name, x, y, begins });
+  }
+
+  dispose(): void {
+    this.stop.abort();
+    for (const figure of this.figures.values()) figure.dispose();
+    this.root.remove();
+  }
+
+  private listen(event: string, listener: (...args: any[]) => void): void {
+    this.model.on(event, listener);
+    this.stop.signal.addEventListener("abort", () => this.model.off(event, listener));
+  }
+
+  private watch(trait: string): void {
+    if (!this.watched.has(trait)) this.listen(`change:${trait}`, () => this.refresh());
+    this.watched.add(trait);
+  }
+
+  /** Changes that arrive during a painting are gathered into the next one. */
+  private async refresh(): Promise<void> {
+    this.stale = true;
+    if (this.painting) return;
+    this.painting = true;
+    try {
+      await null;
+      while (this.stale && !this.stop.signal.aborted) {
+        this.stale = false;
+        await this.paint();
+      }
+    } finally {
+      this.painting = false;
+    }
+  }
+
+  private async paint(): Promise<void> {
+    const view: ViewSpec = this.model.get("_view");
+    if (!this.decodeTables(view)) return;
+    applyTheme(this.root, this.theme);
+    this.chrome.update(view, this.model.get("_status") ?? {});
+    this.controls.update(view.controls);
+    for (const control of view.controls) this.watch(control.name);
+    const figures = this.arrangeFigures(view);
+    const local = view.controls.filter((control) => control.effect === "browser");
+    const values = Object.fromEntries(local.map(({ name }) => [name, this.model.get(name)]));
+    const shared = { selected: this.selected(view), hovered: this.hovered, theme: this.theme };
+    for (const [index, spec] of view.panels.entries()) {
+      const tables = Object.fromEntries(Object.entries(spec.tables).map(([name, k]) => [name, this.tables.get(k)!]));
+      await figures[index].paint({ ...shared, spec, tables, params: { ...spec.params, ...values } });
+    }
+    // For tests and benchmarks: how many views have been drawn, and of which tab.
+    if (view !== this.lastView && this.root.clientWidth) {
+      Object.assign(this.root.dataset, { drawn: `${+(this.root.dataset.drawn ?? 0) + 1}`, tab: view.tab });
+      this.lastView = view;
+    }
+  }
+
+  /** False if a table has yet to arrive. */
+  private decodeTables(view: ViewSpec): boolean {
+    if (!view?.panels) return false;
+    const keys = view.panels.flatMap((panel) => Object.values(panel.tables)).concat(view.related ?? []);
+    const wire = (key: string) => view.tables[key] ?? this.model.get("_heavy")[key];
+    if (!keys.every((key) => this.tables.has(key) || wire(key))) return false;
+    this.tables = new Map(keys.map((key) => [key, this.tables.get(key) ?? new Table(wire(key))]));
+    return true;
+  }
+
+  private arrangeFigures(view: ViewSpec): Figure[] {
+    const old = this.figures;
+    const keyed = view.panels.map((panel) => [`${panel.kind} ${panel.title}`, panel] as const);
+    this.figures = new Map(keyed.map(([key, panel]) => [key, old.get(key) ?? new Figure(panel, this)]));
+    for (const [key, figure] of old) if (!this.figures.has(key)) figure.dispose();
+    return keyed.map(([key, panel], index) => {
+      const [figure, present] = [this.figures.get(key)!, this.grid.children[index]];
+      if (present !== figure.element) this.grid.insertBefore(figure.element, present ?? null);
+      figure.arrange(panel);
+      return figure;
+    });
+  }
+
+  /** The selection, and all that the view relates to it. */
+  private selected(view: ViewSpec): string[] {
+    const selection: string[] = this.model.get("selection");
+    if (this.lit.from[0] === selection && this.lit.from[1] === view.related) return this.lit.names;
+    const [chosen, names, related] = [new Set(selection), new Set(selection), this.tables.get(view.related ?? "")];
+    for (let row = 0; related && chosen.size && row < related.length; row++) {
+      if (chosen.has(related.cell("name", row) as string)) names.add(related.cell("also", row) as string);
+    }
+    this.lit = { from: [selection, view.related], names: [...names] };
+    return this.lit.names;
+  }
+}
+
+/** Draw a widget into `place` and return its clean-up. `live` is false where there is no kernel. */
+export function render(model: Model, place: HTMLElement, live = true): () => void {
+  const widget = new Widget(model, place, live);
+  return () => widget.dispose();
+}

@@ -1,0 +1,1 @@
+"""Result in, Altair panel out: one module an analysis, and the theme that they share."""

@@ -1,0 +1,75 @@
+"""One look for every figure."""
+
+import colorsys
+from collections.abc import Iterable
+from typing import Any
+
+import altair as alt
+
+from ..core import natural_order
+
+# The neutrals stand for roles: js/theme.ts swaps exactly these four on a dark page.
+INK, MUTED, FAINT, PAPER = "#1f2429", "#646d76", "#dfe3e7", "#fffffe"
+
+# Okabe and Ito's and Paul Tol's colour-blind-safe sets, less the colours that vanish on white or on black.
+BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, "#7b5cc4", "#999933", "#a03a68", "#44aa99", "#8c613c", "#8d99a6")
+SEQUENTIAL, DIVERGING = "viridis", "blueorange"
+
+FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
+_LABELS = {"labelColor": INK, "titleColor": INK, "labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": 400}
+
+CONFIG: dict[str, Any] = {
+    "font": FONT,
+    "background": PAPER,
+    "padding": 6,
+    "aria": False,  # the panel's title and caption describe it; a label on every mark only slows the page
+    "view": {"stroke": None},
+    "axis": {**_LABELS, "domainColor": MUTED, "tickColor": MUTED, "gridColor": FAINT, "grid": False, "labelLimit": 140},
+    "axisQuantitative": {"tickCount": 6, "labelSeparation": 4},
+    "legend": {
+        **_LABELS,
+        "orient": "bottom",
+        "direction": "horizontal",
+        "offset": 10,
+        "labelLimit": 150,
+        "columnPadding": 14,
+        "gradientLength": 150,
+        "gradientThickness": 9,
+        "symbolOpacity": 1,
+    },
+    "header": _LABELS,
+    "title": {"color": INK, "subtitleColor": MUTED, "fontSize": 13, "anchor": "start"},
+    "mark": {"color": BLUE},
+    "text": {"color": INK, "fontSize": 11},
+    "rule": {"color": MUTED},
+    "line": {"strokeWidth": 2, "strokeJoin": "round"},
+    "range": {"category": list(PALETTE), "heatmap": {"scheme": SEQUENTIAL}, "ramp": {"scheme": SEQUENTIAL}},
+}
+
+_type_slots: dict[str, int] = {}
+
+
+def palette_colour(slot: int) -> str:
+    """The palette, continued with ever other shades of it."""
+    lap, base = divmod(slot, len(PALETTE))
+    if not lap:
+        return PALETTE[base]
+    hue, light, saturation = colorsys.rgb_to_hls(*(byte / 255 for byte in bytes.fromhex(PALETTE[base][1:])))
+    shade = colorsys.hls_to_rgb((hue + 0.03 * lap) % 1, 0.3 + (light + 0.45 * 0.618 * lap - 0.3) % 0.45, saturation)
+    return "#" + bytes(round(255 * channel) for channel in shade).hex()
+
+
+def type_colours(names: Iterable[str]) -> dict[str, str]:
+    """The colour of each cell type. A name keeps its colour in every widget of this Python process."""
+    wanted = [str(name) for name in names]
+    taken = {_type_slots[name] for name in wanted if name in _type_slots}
+    free = (slot for slot in range(len(wanted)) if slot not in taken)
+    for name in natural_order(set(wanted) - set(_type_slots)):
+        _type_slots[name] = next(free)
+    return {name: palette_colour(_type_slots[name]) for name in wanted}
+
+
+def colour_scale(colours: dict[str, str]) -> alt.Scale:
+    """A fixed scale, and so a legend, from names to colours."""
+    return alt.Scale(domain=list(colours), range=list(colours.values()))

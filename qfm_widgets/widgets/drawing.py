@@ -1,0 +1,55 @@
+"""A view as the browser receives it. js/protocol.ts is the other half."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .codec import Blob, Encoder
+from .view import State, View
+
+# Larger tables travel in a trait of their own, which a slider does not resend.
+HEAVY_BYTES = 60_000
+
+
+@dataclass(frozen=True)
+class Drawing:
+    state: State
+    view: View
+    overrides: Mapping[str, Mapping[str, Any]]
+    message: dict[str, Any]  # refers to the tables by key
+    tables: dict[str, Blob]
+
+    def contents(self, *, heavy: bool) -> dict[str, Any]:
+        return {key: blob.content for key, blob in self.tables.items() if (blob.size > HEAVY_BYTES) == heavy}
+
+
+def encode_view(view: View, encoder: Encoder) -> tuple[dict[str, Any], dict[str, Blob]]:
+    frames = [frame for panel in view.panels for frame in panel.tables.values()]
+    blobs = encoder.encode(frames if view.related is None else [*frames, view.related])
+    panels = [
+        {
+            "kind": panel.kind,
+            "title": panel.title,
+            "caption": panel.caption,
+            "spec": panel.spec(),
+            "tables": {name: blobs[id(frame)].key for name, frame in panel.tables.items()},
+            "params": dict(panel.params),
+            "span": panel.span,
+            "height": int(panel.height),
+        }
+        for panel in view.panels
+    ]
+    related = None if view.related is None else blobs[id(view.related)].key
+    return {"panels": panels, "related": related}, {blob.key: blob for blob in blobs.values()}
+
+
+def encode_control(name: str, spec: Mapping[str, Any]) -> dict[str, Any]:
+    """Options become (value, label) pairs and items a list, since JSON objects reorder numeric keys."""
+    encoded = {**spec, "name": name}
+    encoded.pop("limits", None)
+    if "options" in spec:
+        options = spec["options"]
+        encoded["options"] = [[key, str(options[key] if isinstance(options, Mapping) else key)] for key in options]
+    if "items" in spec:
+        encoded["items"] = [{"label": key, **item, "name": key} for key, item in spec["items"].items()]
+    return encoded

@@ -1,0 +1,15 @@
+"""What several test modules share."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+WORDS = ["fatemap", "phylotime", "icefase", "clinc", "san", "hspc", "memory"]
+
+
+def require(present, what):
+    """Skip where an outside resource is absent, except in CI, which must run everything."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
