@@ -30,7 +30,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def error(self, problem: str, *, row: int | None = None, column: str | None = None) -> InputError:
+    def error(self, problem: str, *, row: int | np.integer | None = None, column: str | None = None) -> InputError:
         """An error that names the place. `row` is a position in this table."""
         place = [self.label]
         place += [f"row {self.frame.index[row]}"] if row is not None else []
