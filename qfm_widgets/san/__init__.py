@@ -1,0 +1,44 @@
+"""Lineage sizes to division and differentiation rates: the SAN model of Pflug et al. (2024)."""
+
+from .experiment import Experiment
+from .extinction import competition, extinction_time, final_size, trajectories
+from .fitting import fit, refit
+from .likelihood import Likelihood
+from .model import EVENTS, Model, Sequencing, paper_model
+from .powerlaw import fast_lineages, modal_reads, pareto_index
+from .reading import read, read_rdata
+from .result import SanResult
+from .simulation import Organoid, simulate
+from .synthetic import example, simulate_experiment
+from .theory import lineage_counts, mean_cells, ranked_sizes, s_cells_per_lineage, sensitivity, size_distribution
+
+__all__ = [
+    "EVENTS",
+    "Experiment",
+    "Likelihood",
+    "Model",
+    "Organoid",
+    "SanResult",
+    "Sequencing",
+    "competition",
+    "example",
+    "extinction_time",
+    "fast_lineages",
+    "final_size",
+    "fit",
+    "lineage_counts",
+    "mean_cells",
+    "modal_reads",
+    "paper_model",
+    "pareto_index",
+    "ranked_sizes",
+    "read",
+    "read_rdata",
+    "refit",
+    "s_cells_per_lineage",
+    "sensitivity",
+    "simulate",
+    "simulate_experiment",
+    "size_distribution",
+    "trajectories",
+]
