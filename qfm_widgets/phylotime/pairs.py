@@ -26,7 +26,7 @@ _LAST = 0.9994  # a maximum beyond this point is put at 1
 # The points crowd at both ends, where the slope turns fastest.
 _GRID = _LAST * np.polyval([-2, 3, 0, 0], np.linspace(0, 1, _POINTS))
 # The weight takes out the slope's pole at 0 and tames the one just past 1.
-_WEIGHT = _GRID * (1 - _GRID)
+_WEIGHT = _GRID * (1.008 - _GRID)
 _AREA = np.gradient(_GRID) / np.maximum(_WEIGHT, _WEIGHT[1])
 
 
