@@ -1,0 +1,41 @@
+"""Write one HTML report of saved results (.nc) and Markdown files (.md), or with no files of the seven examples."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from .._registry import ANALYSES
+from ..core import stage
+from ..datasets import example
+from ..export import report
+from ..io import load
+from ..io.reader import decode, read_bytes
+from ..widgets import link, show
+from .analysis import refuse_overwriting
+from .arguments import Parser
+
+
+def run(command: str, argv: Sequence[str]) -> None:
+    parser = Parser(command, __doc__)
+    parser.add_argument("files", nargs="*")
+    parser.add_argument("-o", "--out", type=Path, default=Path("report.html"), help="default: %(default)s")
+    parser.add_argument("--title")
+    given = parser.parse_args(argv)
+    refuse_overwriting([given.out], given.files)
+    items = [_item(Path(file)) for file in given.files] or _examples()
+    title = given.title or ("Lineage analysis" if given.files else "Seven lineage analyses on simulated data")
+    print(report(items, given.out, title=title))
+
+
+def _item(path: Path) -> Any:
+    return decode(read_bytes(path), path.name) if path.suffix.lower() in (".md", ".txt") else load(path)
+
+
+def _examples() -> list[Any]:
+    widgets = {}
+    with stage("Simulating the examples") as advance:
+        for done, word in enumerate(ANALYSES, 1):
+            widgets[word] = show(example(word))
+            advance(done / len(ANALYSES))
+    link(widgets["phylotime"], widgets["icefase"])
+    return list(widgets.values())

@@ -1,0 +1,38 @@
+"""How a widget appears in a notebook that will be read without its kernel."""
+
+import base64
+import html
+from typing import Any
+
+from ..charts.figures import figure_bytes
+from ..core import check_choice
+from ..widgets import AnalysisWidget
+from .page import page
+
+_PICTURE_WIDTH = 640
+
+
+def static_mode(mode: str | None = "html") -> None:
+    """Choose how widgets are displayed from now on.
+
+    "html" shows each as a small report, for nbconvert and Quarto. "picture" keeps the live widget and stores a PNG
+    of its first figure beside it, for viewers that run no script. None goes back to the live widget alone.
+    """
+    modes = {"html": _as_report, "picture": _with_picture, None: None}
+    check_choice("mode", mode, modes)
+    AnalysisWidget.display_as = modes[mode]
+
+
+def _as_report(widget: AnalysisWidget, live: dict[str, Any]) -> dict[str, Any]:
+    name = type(widget).__name__
+    content = html.escape(page([widget], name, framed=True))
+    frame = f'<iframe title="{name}" style="width:100%;height:720px;border:0" srcdoc="{content}"></iframe>'
+    return {"text/plain": live["text/plain"], "text/html": frame}
+
+
+def _with_picture(widget: AnalysisWidget, live: dict[str, Any]) -> dict[str, Any]:
+    figures = [panel for panel in widget.panels.values() if panel.kind != "table"]
+    if not figures:
+        return live
+    picture = figure_bytes(figures[0].chart(_PICTURE_WIDTH, tuple(widget.selection)), ".png")
+    return live | {"image/png": base64.b64encode(picture).decode()}
