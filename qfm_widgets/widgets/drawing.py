@@ -51,5 +51,6 @@ def encode_control(name: str, spec: Mapping[str, Any]) -> dict[str, Any]:
         options = spec["options"]
         encoded["options"] = [[key, str(options[key] if isinstance(options, Mapping) else key)] for key in options]
     if "items" in spec:
-        encoded["items"] = [{"label": key, **item, "name": key} for key, item in spec["items"].items()]
+        shown = {key: item for key, item in spec["items"].items() if not item.get("hidden")}
+        encoded["items"] = [{"label": key, **item, "name": key} for key, item in shown.items()]
     return encoded
