@@ -93,7 +93,9 @@ export class ChartPainter implements Painter {
     view.addEventListener("click", (event, item) => {
       const [{ clientX, clientY, shiftKey }, { pick }] = [event as MouseEvent, datumOf(item)];
       const stayed = Math.hypot(clientX - pressedAt[0], clientY - pressedAt[1]) < 4;
-      if (stayed) this.host.select(pick ? [`${pick}`] : [], shiftKey);
+      const traits = Object.entries(datumOf(item)).filter(([column]) => column.startsWith("set_"));
+      if (stayed && traits.length) this.host.set(Object.fromEntries(traits.map(([name, v]) => [name.slice(4), v])));
+      if (stayed && (pick || !traits.length)) this.host.select(pick ? [`${pick}`] : [], shiftKey);
     });
     view.addEventListener("pointerover", (_event, item) => {
       const { pick, drag } = datumOf(item);

@@ -19,6 +19,7 @@ export interface Scene {
 export interface Host {
   tooltip: Tooltip;
   select(names: string[], extend: boolean): void;
+  set(values: Record<string, unknown>): void;
   hover(name: string): void;
   drag(name: string, x: number | null, y: number | null, begins: boolean): void;
 }

@@ -12,6 +12,8 @@ interface Recorded {
 
 interface Report {
   widgets: Recorded[];
+  /** Each frame names its panels' specs by their places here. */
+  specs: string[];
   tables: Record<string, { length: number; columns: (Omit<WireColumn, "data"> & { at: [number, number] })[] }>;
 }
 
@@ -58,14 +60,16 @@ export function mountReport(report: Report, bytes: ArrayBuffer): void {
   for (const [key, { length, columns }] of Object.entries(report.tables)) {
     tables[key] = { length, columns: columns.map((column) => ({ ...column, data: new DataView(bytes, ...column.at) })) };
   }
-  const models: RecordedModel[] = [];
+  // Under static mode each widget has an iframe, and finds its linked peers through the page around them.
+  const frame = window.frameElement as HTMLElement | null;
+  const models = (((frame ? parent : window) as { qfmModels?: RecordedModel[] }).qfmModels ??= []);
   const places = document.querySelectorAll<HTMLElement>(".qfm-place");
   report.widgets.forEach((recorded, index) => {
+    for (const panel of recorded.frames.flatMap(({ view }) => view.panels)) panel.spec = report.specs[+panel.spec];
     models.push(new RecordedModel(recorded, tables, models));
-    render(models[index], places[index], false);
+    render(models.at(-1)!, places[index], false);
   });
-  // Under static mode the report sits in an iframe, which cannot size itself by CSS.
-  const frame = window.frameElement as HTMLElement | null;
+  // An iframe cannot size itself by CSS.
   const fit = () => frame?.style.setProperty("height", `${document.documentElement.offsetHeight + 2}px`);
   new ResizeObserver(fit).observe(document.documentElement);
 }

@@ -29,7 +29,7 @@ class Widget implements Host {
   constructor(
     private readonly model: Model,
     private readonly place: HTMLElement,
-    live: boolean,
+    private readonly live: boolean,
   ) {
     const chrome = (this.chrome = new Chrome(model, live));
     this.controls = new Controls(model, live);
@@ -59,6 +59,12 @@ class Widget implements Host {
     const removes = names.every((name) => had.has(name));
     const extended = removes ? now.filter((name) => !asked.has(name)) : [...new Set([...now, ...names])];
     this.model.set("selection", extend ? extended : same(now, names) ? [] : names);
+    this.model.save_changes();
+  }
+
+  set(values: Record<string, unknown>): void {
+    if (!this.live) return;
+    for (const [name, value] of Object.entries(values)) this.model.set(name, value);
     this.model.save_changes();
   }
 

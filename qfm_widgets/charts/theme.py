@@ -2,7 +2,7 @@
 
 import colorsys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Final
 
 import altair as alt
 
@@ -14,7 +14,8 @@ INK, MUTED, FAINT, PAPER = "#1f2429", "#646d76", "#dfe3e7", "#fffffe"
 # Okabe and Ito's and Paul Tol's colour-blind-safe sets, less the colours that vanish on white or on black.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, "#7b5cc4", "#999933", "#a03a68", "#44aa99", "#8c613c", "#8d99a6")
-SEQUENTIAL, DIVERGING = "viridis", "blueorange"
+SEQUENTIAL: Final = "viridis"
+DIVERGING: Final = "blueorange"
 
 FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
 _LABELS = {"labelColor": INK, "titleColor": INK, "labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": 400}
@@ -33,6 +34,7 @@ CONFIG: dict[str, Any] = {
         "direction": "horizontal",
         "offset": 10,
         "labelLimit": 150,
+        "titleLimit": 320,
         "columnPadding": 14,
         "gradientLength": 150,
         "gradientThickness": 9,
@@ -56,7 +58,8 @@ def palette_colour(slot: int) -> str:
     if not lap:
         return PALETTE[base]
     hue, light, saturation = colorsys.rgb_to_hls(*(byte / 255 for byte in bytes.fromhex(PALETTE[base][1:])))
-    shade = colorsys.hls_to_rgb((hue + 0.03 * lap) % 1, 0.3 + (light + 0.45 * 0.618 * lap - 0.3) % 0.45, saturation)
+    light = 0.28 + (light + 0.48 * 0.618 * lap - 0.28) % 0.48
+    shade = colorsys.hls_to_rgb((hue + 0.03 * lap) % 1, light, min(saturation, 0.55))
     return "#" + bytes(round(255 * channel) for channel in shade).hex()
 
 

@@ -1,8 +1,9 @@
 """The base of the seven widgets."""
 
 import inspect
+import itertools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -19,10 +20,13 @@ from .bundle import STATIC, shared_bundle
 from .codec import Encoder
 from .controls import Action, Control
 from .drawing import Drawing, encode_control, encode_view
-from .opening import opening_notice
+from .memo import Memo
+from .opening import opening_notice, until_preview
 from .reactive import Reactive
 from .recipe import Recipe
 from .view import State, View
+
+_serials = itertools.count()
 
 
 class AnalysisWidget(Reactive):
@@ -35,6 +39,7 @@ class AnalysisWidget(Reactive):
     shows: ClassVar[tuple[type[Record], ...]]  # the results that it opens on
     tabs: ClassVar[tuple[str, ...]]
     main_slider: ClassVar[str | None] = None  # a report precomputes frames for it
+    opens_on_preview: ClassVar[bool] = False  # show the first preview at once, and finish in the background
     display_as: ClassVar[Callable[["AnalysisWidget", dict[str, Any]], dict[str, Any]] | None] = None
 
     tab = traitlets.Unicode().tag(sync=True, effect="draw")
@@ -49,6 +54,8 @@ class AnalysisWidget(Reactive):
     def __init__(self, *data: Any, **options: Any) -> None:
         super().__init__()
         self.peers: list[AnalysisWidget] = []
+        self.serial = next(_serials)
+        self.memo = Memo()
         self._encoder = Encoder()
         try:
             with opening_notice():
@@ -67,6 +74,11 @@ class AnalysisWidget(Reactive):
     def adopt(self, result: Any) -> dict[str, Any]:
         """The trait values that a result stands for. By default, its settings."""
         return {name: value for name, value in getattr(result, "settings", {}).items() if name in self._parameters}
+
+    def settings_for(self, state: State) -> dict[str, Any]:
+        """The last result's settings, with the present values of the traits that share their names."""
+        settings = state.result.settings
+        return {**settings, **{name: state.values[name] for name in self._parameters if name in settings}}
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
         """Changes to controls that depend on the data: options, items, low, high, label, disabled, hidden."""
@@ -109,11 +121,16 @@ class AnalysisWidget(Reactive):
 
     def drawing(self, **values: Any) -> Drawing:
         """What the widget would show with these trait values. The widget itself does not change."""
+        return self.drawings([values.get("tab", self.tab)], **values)[0]
+
+    def drawings(self, tabs: Sequence[str], **values: Any) -> list[Drawing]:
+        """`drawing` for each of several tabs, from one computation."""
         self._settle()
         now = self._drawn_state()
         changed = frozenset(name for name in self._parameters if name in values and values[name] != now.values[name])
         state = State(now.result, {**now.values, **values}, changed)
-        return self._render(State(self.compute(state) if changed else state.result, state.values))
+        result = self.compute(state) if changed else state.result
+        return [self._render(State(result, {**state.values, "tab": tab})) for tab in tabs]
 
     def run_action(self, name: str) -> None:
         self._settle()
@@ -138,14 +155,18 @@ class AnalysisWidget(Reactive):
             raise TypeError(f"Give {type(self).__name__} its data by position, before any keyword.")
         if is_ready and passed:
             raise TypeError(f"{type(self).__name__} has no trait {next(iter(passed))!r}.")
+        final = True
         if is_ready:
             result, names = (data[0], ["result"]) if data else (resolve(ANALYSES[self.word].example)(), [])
         else:
-            result, names = self.start(*data, **passed), list(entry)[: len(data)]
+            start, names = partial(self.start, *data, **passed), list(entry)[: len(data)]
+            result, final = until_preview(start) if self.opens_on_preview else (start(), True)
         self._set_quietly({"tab": self.tabs[0]})
         self._adopt(result, names, passed)
         self._set_quietly({name: value for name, value in options.items() if name not in passed})
         self._refresh_now()
+        if not final:
+            self._finish_later(start)
 
     def _adopt(self, result: Any, data: list[str], options: Mapping[str, Any]) -> None:
         adopted = self.adopt(result)
@@ -154,6 +175,11 @@ class AnalysisWidget(Reactive):
         self._set_quietly(self._with_valid_choices(state, self._control_overrides).values)
         self._recipe = Recipe(type(self).__name__, data, options, self.state().values)
         self._keep(result, self.state())
+
+    def _take(self, updates: Mapping[str, Any]) -> None:
+        if "result" in updates:  # the values that come with a result are checked against its controls
+            self._control_overrides = self.controls(State(updates["result"], {**self.state().values, **updates}))
+        super()._take(updates)
 
     @traitlets.validate("result")
     def _check_result(self, proposal: Any) -> Any:

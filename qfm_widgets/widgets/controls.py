@@ -14,6 +14,8 @@ import traitlets
 
 from ..core import InputError, check_choice, check_count, check_number, listing
 
+METHODS = {"default": "default", "paper": "as in the paper"}
+
 
 class Control(traitlets.TraitType):
     """A synced trait whose checks and control both follow from `spec`."""
@@ -44,12 +46,18 @@ def slider(
     whole: bool = False, play: bool = False, limits: tuple[float, float] | None = None, **common: Any,
 ) -> Any:  # fmt: skip
     """A slider with a box for typing. Typed and Python values may leave the track if `limits` are wider."""
-    scale = {"low": low, "high": high, "step": step or (1 if whole else None), "log": log, "whole": whole}
+    scale: dict[str, Any] = {
+        "low": low,
+        "high": high,
+        "step": step or (1 if whole else None),
+        "log": log,
+        "whole": whole,
+    }
     return Control(default, _number, kind="slider", label=label, play=play, limits=limits, **scale, **common)
 
 
 def sliders(label: str, **common: Any) -> Any:
-    """A dict from names to numbers. `controls()` gives its `items`: {name: {low, high, label, log, step}}."""
+    """A dict from names to numbers. `controls()` gives its `items`: {name: {low, high, label, log, step, hidden}}."""
     return Control({}, _numbers, kind="sliders", label=label, items={}, **common)
 
 

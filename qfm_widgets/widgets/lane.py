@@ -76,9 +76,13 @@ class Lane:
         self._job, loop, context = job, running_loop(), contextvars.copy_context()
         reported = job.began + PROGRESS_EVERY
 
+        def if_current(callback: Callable[..., None], *arguments: Any) -> None:
+            if job is self._job:
+                callback(*arguments)
+
         def post(callback: Callable[..., None], *arguments: Any) -> None:
             if loop and not loop.is_closed():
-                loop.call_soon_threadsafe(lambda: job is self._job and callback(*arguments), context=context)
+                loop.call_soon_threadsafe(if_current, callback, *arguments, context=context)
 
         def on_progress(label: str, fraction: float | None) -> None:
             nonlocal reported
@@ -99,7 +103,7 @@ class Lane:
             job.watcher.on_preview = lambda partial: post(previewed, partial)
         threading.Thread(target=run, name="qfm-widget", daemon=True).start()
         if loop:
-            loop.call_later(3 * PROGRESS_EVERY, lambda: job is self._job and self._report(self.progress))
+            loop.call_later(3 * PROGRESS_EVERY, if_current, lambda: self._report(self.progress))
             self._on_change()
         else:
             self.finish()

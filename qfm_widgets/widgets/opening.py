@@ -1,8 +1,9 @@
 """Progress for a widget's first result, which is computed before there is a widget to show it in."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from IPython import get_ipython
@@ -10,6 +11,24 @@ from IPython.display import display
 
 from ..core import Watcher, watch
 from ..core.progress import current_watcher
+from .lane import running_loop
+
+
+class _Previewed(Exception):
+    """Carries the first preview out of the job that made it."""
+
+
+def until_preview(start: Callable[[], Any]) -> tuple[Any, bool]:
+    """In a kernel, stop `start` at its first preview. Returns that, or else the result, and whether it is final."""
+
+    def stop(preview: Any) -> None:
+        raise _Previewed(preview)
+
+    try:
+        with watch(replace(current_watcher() or Watcher(), on_preview=stop)) if running_loop() else nullcontext():
+            return start(), True
+    except _Previewed as previewed:
+        return previewed.args[0], False
 
 
 @contextmanager

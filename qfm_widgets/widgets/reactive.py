@@ -122,14 +122,19 @@ class Reactive(anywidget.AnyWidget):
         if self.draws_ahead or not recompute:
             self._drawing.request(self._draw_job)
 
-    def _compute_job(self) -> Job:
+    def _finish_later(self, work: Callable[[], Any]) -> None:
+        """Replace the present result, a preview, by that of `work`."""
+        self._computing.request(partial(self._compute_job, work))
+
+    def _compute_job(self, work: Callable[[], Any] | None = None) -> Job:
         state = self.state()
 
         def done(result: Any) -> None:
             self._keep(result, state)
             self._drawing.request(self._draw_job)
 
-        return Job(lambda: self.compute(state) if state.changed else state.result, done, self._fail, self._preview)
+        work = work or (lambda: self.compute(state) if state.changed else state.result)
+        return Job(work, done, self._fail, self._preview)
 
     def _draw_job(self) -> Job:
         return Job(partial(self._render, self._drawn_state()), self._show, self._say)

@@ -48,3 +48,11 @@ def _source(name: str, value: Any) -> str:
         return str(value.as_code())
     is_path = isinstance(value, str) and os.path.isfile(value)
     return repr(value) if is_literal(value) and not is_path else name
+
+
+def settings_text(result: Any) -> str:
+    """A comment that lists a result's settings. Tables and paths stand under their own names."""
+    settings = getattr(result, "settings", {})
+    shown = {name: _source(name, value) for name, value in settings.items() if value is not None}
+    listed = ", ".join(f"{name}={text if len(text) <= 200 else name}" for name, text in shown.items())
+    return f"# The result's settings: {listed}" if listed else ""

@@ -1,4 +1,4 @@
-// The cell tree as flat arrays in preorder, from the tables of qfm_widgets/charts/phylotime.py.
+// The cell tree as flat arrays in preorder, from the tables of qfm_widgets/charts/cell_tree.py.
 import type { Table } from "../table";
 
 export class TreeData {
@@ -15,10 +15,14 @@ export class TreeData {
   readonly leafCount: number;
   readonly latest: number;
 
-  constructor(nodes: Table) {
+  /** `clock` turns the table's times, which run from 0 to 1, into the user's. */
+  constructor(
+    nodes: Table,
+    readonly clock: (relative: number) => number,
+  ) {
     const count = nodes.length;
     const parent = (this.parent = nodes.columns.get("parent")!.values);
-    this.time = nodes.columns.get("time")!.values;
+    this.time = new Float64Array(nodes.columns.get("time")!.values).map(clock);
     [this.end, this.first, this.last] = [0, 0, 0].map(() => new Int32Array(count));
     this.row = new Float64Array(count);
     this.topChildRow = new Float64Array(count).fill(Infinity);

@@ -38,7 +38,10 @@ export class TreePainter implements Painter {
     const old: Scene | undefined = this.scene;
     const { nodes, cells, states } = (this.scene = scene).tables;
     const before = this.data?.leafCount;
-    if (nodes !== old?.tables.nodes) this.data = new TreeData(nodes);
+    const { start_time: start, total_time: span } = scene.params as Record<string, number>;
+    if (nodes !== old?.tables.nodes || start !== old.params.start_time || span !== old.params.total_time) {
+      this.data = new TreeData(nodes, (relative) => start + span * relative);
+    }
     const rows = this.data.leafCount;
     const search = `${scene.params.search ?? ""}`.trim().toLowerCase();
     const searched = search !== `${old?.params.search ?? ""}`.trim().toLowerCase();
@@ -46,10 +49,12 @@ export class TreePainter implements Painter {
       const selected = new Set(scene.selected);
       const has = (column: string, row: number) => selected.has(cells.cell(column, row) as string);
       const name = (row: number) => `${cells.cell("name", row)}`.toLowerCase();
+      const colours = cells.columns.get("colour")!.values;
       const exact = runningCount(rows, (row) => !!search && name(row) === search);
       this.marks = {
         picked: runningCount(rows, (row) => selected.size > 0 && (has("name", row) || has("group", row))),
         found: exact[rows] ? exact : runningCount(rows, (row) => !!search && name(row).includes(search)),
+        recoloured: runningCount(rows, (row) => colours[row] !== colours[row - 1]),
         states: states?.columns.get("state")!.levels.map((state) => selected.has(state)) ?? [],
         hoveredNode: -1,
       };
@@ -181,11 +186,11 @@ export class TreePainter implements Painter {
     const { nodes, cells, states, sites, alleles, matrix: codes } = this.scene.tables;
     const row = this.data.first[node];
     if (!this.data.isLeaf(node)) {
-      const [low, high] = [nodes.cell("time_low", node), nodes.cell("time_high", node)];
+      const limits = ["time_low", "time_high"].map((name) => nodes.cell(name, node) as number | null);
       return {
         Cells: this.data.last[node] - row,
         "Divides at": this.data.time[node],
-        Interval: low === null ? null : `${formatValue(low)} to ${formatValue(high)}`,
+        "90% interval": limits.includes(null) ? null : limits.map((t) => formatValue(this.data.clock(t!))).join(" to "),
         Support: nodes.cell("support", node),
         State: states?.cell("state", node),
         ICE: states?.cell("ice", node),

@@ -20,6 +20,8 @@ export interface Marks {
   /** Running counts over the rows of the selected cells, and of those that match the search. */
   picked: Int32Array;
   found: Int32Array;
+  /** The running count of the rows whose colour differs from that of the row before. */
+  recoloured: Int32Array;
   /** For each level of the column `state`, whether it is selected. */
   states: boolean[];
   hoveredNode: number;
@@ -43,7 +45,7 @@ export class Layout {
     const names = this.rowHeight >= LEAST_NAMED_ROW ? NAME_WIDTH : 0;
     const matrixWidth = Math.min(0.34 * width, 9 * tables.sites.length);
     this.matrix = { x: width - MARGIN - names - matrixWidth, y, width: matrixWidth, height };
-    this.strip = { x: this.matrix.x - 18, y, width: 14, height };
+    this.strip = { x: this.matrix.x - 24, y, width: 18, height };
     this.tree = { x: MARGIN, y, width: this.strip.x - 4 - MARGIN, height };
     let [x, line] = [MARGIN, y + height + AXIS_HEIGHT + LEGEND_LINE / 2];
     for (const { label, colour } of tables.legend.rows()) {
@@ -106,6 +108,9 @@ function drawBranches(surface: Surface, scene: Scene, data: TreeData, layout: La
   const states = scene.tables.states?.columns;
   const [state, isIce] = [states?.get("state")!.values, states?.get("ice")!.values];
   const support = scene.tables.nodes.columns.get("support")?.values;
+  const colours = scene.tables.cells.columns.get("colour")!;
+  const byColour = colours.levels.map((): number[] => []);
+  const faded = marks.picked[data.leafCount] > 0 || marks.states.includes(true);
   const pixelRows = 1 / (layout.rowHeight * surface.scale);
   const tips = layout.x(data.latest);
   // In a ladder, thousands of branches fall on one pixel row; one that is covered there is not drawn again.
@@ -120,11 +125,13 @@ function drawBranches(surface: Surface, scene: Scene, data: TreeData, layout: La
     const lit = state !== undefined && marks.states[state[node]];
     const count = marks.picked[last] - marks.picked[first];
     const doubtful = support !== undefined && support[node] < 0.5 && !thin;
-    const bucket = lit ? inState : (thin ? count > 0 : count === last - first) ? picked : doubtful ? weak : plain;
+    const oneColour = !faded && (thin || marks.recoloured[last] === marks.recoloured[first + 1]);
+    const usual = doubtful ? weak : oneColour ? byColour[colours.values[(first + last) >> 1]] : plain;
+    const bucket = lit ? inState : (thin ? count > 0 : count === last - first) ? picked : usual;
     const [x0, x1, y] = [layout.x(data.birth(node)), thin ? tips : layout.x(data.time[node]), layout.y(data.row[node])];
     if (data.row[node] >= top && data.row[node] <= bottom) {
       const pixel = Math.floor((y - layout.tree.y) * surface.scale);
-      if (bucket !== plain || x0 < leftmost[pixel] - 0.5) bucket.push(x0, y, x1, y);
+      if (bucket !== usual || x0 < leftmost[pixel] - 0.5) bucket.push(x0, y, x1, y);
       if (thin) leftmost[pixel] = Math.min(leftmost[pixel], x0);
       if (lit && isIce![node]) ices.push(layout.x(data.time[node]), y, layout.x(data.time[node]), y);
     }
@@ -136,7 +143,7 @@ function drawBranches(surface: Surface, scene: Scene, data: TreeData, layout: La
     node = thin ? data.end[node] : node + 1;
   }
   const width = Math.min(1.2, Math.max(0.55, layout.rowHeight / 2));
-  const faded = picked.length + inState.length > 0;
+  byColour.forEach((points, level) => surface.lines(points, recolour(colours.levels[level], scene.theme), width + 0.25));
   surface.lines(weak, `${scene.theme.muted}${faded ? "50" : "80"}`, width);
   surface.lines(plain, faded ? `${scene.theme.muted}90` : scene.theme.ink, width);
   surface.lines(picked, ACCENT, width + 0.3);

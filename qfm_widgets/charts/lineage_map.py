@@ -1,0 +1,99 @@
+"""A fate map on a time axis: the drawing that the true map and the inferred one share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from .panel import PICKED, chart, if_picked
+from .theme import INK, MUTED, PAPER, RED, type_colours
+
+SOLID, DOUBTFUL = "well sampled", "undersampled"
+_ROW_HEIGHT, _LEAST_HEIGHT, _MOST_HEIGHT = 26, 240, 14 * 72
+_MOST_LABELLED_TYPES = 20
+
+
+def map_height(n_types: int) -> int:
+    """Room for a legible name on each row."""
+    return int(np.clip(_ROW_HEIGHT * n_types, _LEAST_HEIGHT, max(440, min(14 * n_types, _MOST_HEIGHT))))
+
+
+def map_rows(parent: Sequence[int] | np.ndarray) -> np.ndarray:
+    """The row of each node, given in preorder: tips count from 0, and a state lies midway between its children."""
+    parents = np.asarray(parent)
+    is_tip = ~np.isin(np.arange(len(parents)), parents)
+    rows = np.where(is_tip, np.cumsum(is_tip) - 1.0, np.nan)
+    for node in np.flatnonzero(~is_tip)[::-1]:
+        children = rows[parents == node]
+        rows[node] = (children.min() + children.max()) / 2
+    return rows
+
+
+def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The tables `states`, `tips` and `edges` of `map_layers`, from one row a node, in preorder.
+
+    `nodes` has `pick` (the name), `parent` (a position; -1 for the root), `time`, `size`, `bias` (the node's share
+    of its parent's cells) and, if wanted, `time_low`, `time_high`, `doubtful`, `label` and columns for tooltips.
+    """
+    parent = nodes["parent"].to_numpy()
+    defaults = {"time_low": np.nan, "time_high": np.nan, "doubtful": False, "label": ""}
+    nodes = nodes.assign(row=map_rows(parent), **{k: v for k, v in defaults.items() if k not in nodes})
+    is_tip = ~np.isin(np.arange(len(nodes)), parent)
+    above = nodes.iloc[np.maximum(parent, 0)]
+    edges = nodes[["pick", "time", "row", "bias"]].assign(
+        start=np.where(parent < 0, 0.0, above["time"]), start_row=above["row"].to_numpy()
+    )
+    # A share is written only where there is room for it.
+    roomy = (edges["time"] - edges["start"] > 0.06 * nodes["time"].max()) & (is_tip.sum() <= _MOST_LABELLED_TYPES)
+    edges["share"] = edges["bias"].where(roomy & (parent >= 0))
+    edges["weight"] = edges["bias"].fillna(0.5)
+    tips = nodes[is_tip].drop(columns="parent")
+    states = nodes[~is_tip].drop(columns="parent")
+    return {
+        "states": states.assign(
+            sampling=np.where(states["doubtful"], DOUBTFUL, SOLID), area=states["size"].clip(lower=1).fillna(1)
+        ),
+        "tips": tips.assign(colour=tips["pick"].map(type_colours(tips["pick"]))),
+        "edges": edges,
+    }
+
+
+def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool = False) -> list[alt.Chart]:
+    """The layers of a fate map. A circle's area grows with the logarithm of its state's size."""
+    x = alt.X("time:Q", title=time_title, scale=alt.Scale(zero=True, nice=False))
+    y = alt.Y("row:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, zero=False, padding=14))
+    edges, states, tips = chart("edges"), chart("states"), chart("tips")
+    line = {
+        "strokeWidth": alt.StrokeWidth("weight:Q", scale=alt.Scale(domain=[0, 1], range=[0.6, 4.5]), legend=None),
+        "color": if_picked(RED, MUTED),
+    }
+    area = alt.Size(
+        "area:Q",
+        scale=alt.Scale(type="log", range=[40, 380], nice=True),
+        legend=alt.Legend(title="Cells at commitment", format="~s", tickCount=3, symbolFillColor=INK, columns=5),
+    )
+    sampling = alt.Fill(
+        "sampling:N",
+        scale=alt.Scale(domain=[SOLID, DOUBTFUL], range=[INK, PAPER]),
+        legend=alt.Legend(title="State", symbolStrokeColor=INK) if mark_doubtful else None,
+    )
+    return [
+        edges.mark_rule(strokeCap="round").encode(x=x.copy(), x2="start:Q", y=y, **line),
+        edges.mark_rule(strokeCap="round").encode(x="start:Q", y=y, y2="start_row:Q", **line),
+        edges.transform_filter("isValid(datum.share)")
+        .mark_text(align="left", dx=5, dy=-8, fontSize=10, color=MUTED)
+        .encode(x="start:Q", y=y, text=alt.Text("share:Q", format=".0%")),
+        states.transform_filter("isValid(datum.time_low) && isValid(datum.time_high)")
+        .mark_rule(strokeWidth=9, opacity=0.3)
+        .encode(x="time_low:Q", x2="time_high:Q", y=y, color=if_picked(RED, MUTED)),
+        states.mark_point(opacity=1, strokeWidth=alt.expr(f"{PICKED} ? 3 : 1.5")).encode(
+            x=x, y=y, size=area, fill=sampling, stroke=if_picked(RED, INK), tooltip=list(tooltip)
+        ),
+        states.mark_text(align="right", dx=-9, dy=12, fontSize=10, limit=90).encode(x=x, y=y, text="label:N"),
+        tips.mark_square(size=120, opacity=1).encode(
+            x=x, y=y, color=alt.Color("colour:N", scale=None), tooltip=[alt.Tooltip("pick:N", title="Cell type")]
+        ),
+        tips.mark_text(align="left", dx=10, limit=130).encode(x=x, y=y, text="pick:N", color=if_picked(RED, INK)),
+    ]
