@@ -1,0 +1,53 @@
+"""The import rules of docs/architecture.md."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, WORDS
+
+PACKAGE = ROOT / "qfm_widgets"
+LAYERS = [["cli"], ["export"], ["widgets"], ["charts"], ["datasets"], ["study"], WORDS, ["tree"], ["io"], ["core"]]
+DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
+DRAWING = {"altair", "anywidget", "ipywidgets", "traitlets", "IPython"}
+
+
+def imports(path):
+    """The absolute names that a module imports, at any depth of its code."""
+    package = path.relative_to(ROOT).parent.parts
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = list(package[: len(package) - node.level + 1]) if node.level else []
+            base += node.module.split(".") if node.module else []
+            yield from ([*base, alias.name] for alias in node.names)
+
+
+def test_every_package_has_a_layer():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(DEPTH)
+
+
+@pytest.mark.parametrize("package", DEPTH)
+def test_imports_point_down(package):
+    for path in (PACKAGE / package).rglob("*.py"):
+        for name in imports(path):
+            if name[0] == "qfm_widgets" and name[1] not in (package, "_registry"):
+                assert DEPTH[name[1]] > DEPTH[package], f"{path} imports {'.'.join(name)}"
+            assert DEPTH[package] < DEPTH["datasets"] or name[0] not in DRAWING, f"{path} imports {name[0]}"
+
+
+def loaded_after(code):
+    script = f"import sys, qfm_widgets as qw\n{code}\nprint(*sys.modules)"
+    return set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    assert not loaded_after("") & {"numpy", "numba", "pandas", *DRAWING}
+
+
+def test_the_compute_layer_loads_no_drawing_library():
+    assert not loaded_after("; ".join(f"qw.{name}" for name in [*WORDS, "study", "datasets"])) & DRAWING
