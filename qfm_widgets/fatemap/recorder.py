@@ -1,0 +1,147 @@
+"""Barcodes along a tree: irreversible mutations at a constant rate, then the faults of reading them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+
+from ..core import InputError, check_choice, check_count, check_number, listing, stage
+from ..io import TableLike, read_table
+from ..io.cells import header_key
+from ..tree import Tree
+
+MAX_SITES = 10_000
+MISSING, SILENCED = -1, -2
+
+# Median rate a day and SD of its logarithm, for the three classes of homing guide RNA in MARC1 mice.
+_CLASSES = {"slow": (0.0013, 1.1), "intermediate": (0.09, 0.70), "fast": (0.57, 0.46)}
+_FAST_SHARE = 9 / 32  # of MARC1's fast and intermediate guides
+SPEEDS = ("mixed", *_CLASSES)
+# Two mutations give the same allele with probability 0.048, as in MARC1.
+_MARC1_ALLELES = np.arange(1, 1001) ** -1.1
+
+
+class Recorder(NamedTuple):
+    names: NDArray[np.object_]
+    rates: NDArray[np.float64]
+    alleles: list[NDArray[np.float64]]  # for each site, the weights of the alleles 1, 2, ...
+
+
+def make_recorder(
+    sites: int, speed: str, rates: TableLike, priors: TableLike, day: float, generator: np.random.Generator
+) -> Recorder:
+    """`day` is the length of a day in the map's unit of time."""
+    check_choice("speed", speed, SPEEDS)
+    if rates is None:
+        n_sites = check_count("sites", sites, 0, MAX_SITES)
+        fast = generator.random(n_sites) < _FAST_SHARE
+        classes = np.where(fast, "fast", "intermediate") if speed == "mixed" else [speed] * n_sites
+        median, spread = np.array([_CLASSES[name] for name in classes]).reshape(-1, 2).T
+        values = median * np.exp(spread * generator.standard_normal(n_sites)) / day
+        names = _site_names(n_sites)
+    else:
+        names, values = _read_rates(rates)
+    return Recorder(names, values, [_MARC1_ALLELES] * len(names) if priors is None else _read_priors(priors, names))
+
+
+def _site_names(count: int) -> NDArray[np.object_]:
+    return np.array([f"site{number + 1}" for number in range(count)], dtype=object)
+
+
+def _read_rates(rates: TableLike) -> tuple[NDArray[np.object_], NDArray[np.float64]]:
+    if isinstance(rates, list | tuple | np.ndarray):
+        rates = {"site": _site_names(len(rates)), "rate": list(rates)}
+    table = read_table(rates, label="rates")
+    check_count("The number of rates", len(table), 1, MAX_SITES)
+    site = table.find("site") or (table.columns[0] if table.columns[0] == "" else table.column("site"))
+    return table.names(site, unique=True), table.numbers(table.column("rate", "mutation rate", "value"), minimum=0)
+
+
+def _read_priors(priors: TableLike, names: NDArray[np.object_]) -> list[NDArray[np.float64]]:
+    table = read_table(priors, label="priors")
+    weights = table.numbers(table.column("probability", "prob", "prior", "frequency"), minimum=0)
+    column = table.find("site")
+    sites = np.array([header_key(name) for name in table.names(column)]) if column else None
+    alleles = [weights if sites is None else weights[sites == header_key(name)] for name in names]
+    if lacking := [name for name, weight in zip(names, alleles, strict=True) if not weight.any()]:
+        raise table.error(f"it gives no allele for the site(s) {listing(lacking)}.")
+    return alleles
+
+
+def record(
+    tree: Tree, recorder: Recorder, start_time: float, silencing: float, generator: np.random.Generator
+) -> NDArray[np.int32]:
+    """The barcodes of the tree's leaves. `silencing` is the expected share of entries silenced by the end."""
+    exposure = np.clip(tree.time - start_time, 0, tree.lengths)
+    barcodes = np.empty((tree.n_leaves, len(recorder.names)), dtype=np.int32)
+    silenced = 1 - (1 - silencing) ** (exposure / (tree.sampling_time - start_time))
+    with stage("Simulating barcodes") as advance:
+        for site, (rate, weights) in enumerate(zip(recorder.rates, recorder.alleles, strict=True)):
+            hit = generator.standard_exponential(len(exposure)) < rate * exposure
+            first = np.flatnonzero(hit & (tree.path_sums(hit) == 1))
+            cumulative = np.cumsum(weights)
+            alleles = np.zeros(len(exposure))
+            alleles[first] = np.searchsorted(cumulative, generator.random(len(first)) * cumulative[-1], "right") + 1
+            barcodes[:, site] = tree.path_sums(alleles)[tree.leaves]
+            if silencing:
+                lost = tree.path_sums(generator.random(len(exposure)) < silenced)[tree.leaves] > 0
+                barcodes[lost, site] = SILENCED
+            advance((site + 1) / len(recorder.names))
+    return barcodes
+
+
+def misread(barcodes: NDArray[np.int32], dropout: float, switching: float, generator: np.random.Generator) -> None:
+    """In place: some entries take the allele of a random cell at the same site, and some are lost."""
+    for column in barcodes.T if dropout or switching else ():
+        read = np.flatnonzero(column != SILENCED)
+        switched = read[generator.random(len(read)) < switching]
+        column[switched] = column[generator.choice(read, len(switched))]
+        column[read[generator.random(len(read)) < dropout]] = MISSING
+
+
+def rates_from_time_course(
+    course: TableLike, *, start_time: float = 0.0, time_unit: str = "day", columns: dict[str, str] | None = None
+) -> xr.Dataset:
+    """Each site's mutation rate, from a table of `site`, `time` and the mutated `fraction` (0 to 1) of a sample.
+
+    It maximises the binomial likelihood of 1 - exp(-rate (time - start_time)). A site that was fully mutated in
+    every sample is marked `lower_bound`, and gets the rate that mutates 99% by its first sample.
+
+    >>> course = {"site": ["a", "a"], "time": [1, 2], "fraction": [0.5, 0.75]}
+    >>> rates_from_time_course(course)["rate"].round(3).item()
+    0.693
+    """
+    table = read_table(course, label="time course")
+    codes, sites = pd.factorize(table.names(table.column("site", "hgRNA", "identifier", columns=columns)))
+    when = table.column("time", "day", columns=columns)
+    elapsed = table.times(when, time_unit) - check_number("start_time", start_time)
+    what = table.column("fraction", "mutated fraction", "mutated", columns=columns)
+    fraction = table.numbers(what, minimum=0)
+    if (fraction > 1).any():
+        raise table.error("a fraction is at most 1. Divide percentages by 100.", row=fraction.argmax(), column=what)
+    rates, bounded = [], []
+    for code, site in enumerate(sites):
+        rows = (codes == code) & (elapsed > 0)
+        if not rows.any():
+            raise InputError(f"{table.label} has no sample of the site {site!r} after start_time={start_time:g}.")
+        rates.append(_fitted_rate(elapsed[rows], fraction[rows]))
+        bounded.append(fraction[rows].min() == 1)
+    variables = {"rate": ("site", rates, {"units": f"1/{time_unit}"}), "lower_bound": ("site", bounded)}
+    return xr.Dataset(variables, {"site": sites})
+
+
+def _fitted_rate(elapsed: NDArray[np.float64], fraction: NDArray[np.float64]) -> float:
+    if fraction.min() == 1:
+        return float(np.log(100) / elapsed.min())
+    if not fraction.any():
+        return 0.0
+
+    def loss(log_rate: float) -> float:
+        hazard = np.exp(log_rate) * elapsed
+        return float((1 - fraction) @ hazard - fraction @ np.log(-np.expm1(-hazard)))
+
+    bounds = np.log([1e-9 / elapsed.max(), 50 / elapsed.min()])
+    return float(np.exp(minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-9}).x))
