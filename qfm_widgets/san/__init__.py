@@ -8,9 +8,17 @@ from .model import EVENTS, Model, Sequencing, paper_model
 from .powerlaw import fast_lineages, modal_reads, pareto_index
 from .reading import read, read_rdata
 from .result import SanResult
-from .simulation import Organoid, simulate
+from .simulation import Organoid, simulate, simulate_part
 from .synthetic import example, simulate_experiment
-from .theory import lineage_counts, mean_cells, ranked_sizes, s_cells_per_lineage, sensitivity, size_distribution
+from .theory import (
+    lineage_counts,
+    mean_cells,
+    observed_lineages,
+    ranked_sizes,
+    s_cells_per_lineage,
+    sensitivity,
+    size_distribution,
+)
 
 __all__ = [
     "EVENTS",
@@ -29,6 +37,7 @@ __all__ = [
     "lineage_counts",
     "mean_cells",
     "modal_reads",
+    "observed_lineages",
     "paper_model",
     "pareto_index",
     "ranked_sizes",
@@ -39,6 +48,7 @@ __all__ = [
     "sensitivity",
     "simulate",
     "simulate_experiment",
+    "simulate_part",
     "size_distribution",
     "trajectories",
 ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -97,7 +98,7 @@ class Model(Record):
     def intervals(self) -> list[str]:
         return [f"{start:g}-{end:g}" for start, end in pairwise(self.bounds)]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The name of each entry of `rates.ravel()`, such as "S->SS 6-11"."""
         return [f"{event} {interval}" for interval in self.intervals for event in EVENTS]

@@ -2,7 +2,7 @@
 
 import math
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +20,7 @@ Counts = NDArray[np.int64]
 MAX_EVENTS = 500_000_000
 MAX_STATES = 50_000_000
 _EVENTS_PER_TASK = 4_000_000
+_QUICK_FOUNDERS, _QUICK_EVENTS = 10_000, 1_000_000
 _PCR_CYCLES = 10  # by then there are enough molecules for the gamma limit
 
 
@@ -82,6 +83,18 @@ def simulate(model: Model, days: ArrayLike, *, rng: RngLike = None, executor: Ex
     )
     cells["extinction_day"] = ("lineage", extinction, {"units": "days"})  # infinite while S-cells remain
     return Organoid(model=model, cells=cells, seed=seed, simulated=True, settings={"days": when.tolist()})
+
+
+def simulate_part(model: Model, last_day: float, *, rng: RngLike = None) -> Organoid:
+    """As many of an organoid's lineages as can be grown in a blink, recorded on 41 days up to `last_day`.
+
+    >>> from qfm_widgets.san import paper_model
+    >>> simulate_part(paper_model(), 40, rng=1)
+    <Organoid (simulated): 10,000 lineages to day 40>
+    """
+    affordable = _QUICK_EVENTS * model.founders / (expected_events(model, last_day) + 1)
+    founders = max(int(min(model.founders, _QUICK_FOUNDERS, affordable)), 1)
+    return simulate(replace(model, founders=founders), np.linspace(0, last_day, 41), rng=rng)
 
 
 def expected_events(model: Model, last_day: float) -> float:

@@ -175,12 +175,22 @@ def lineage_counts(model: Model, days: ArrayLike, *, sequencing: Sequencing | No
     with_s = share_with_s_cells(model, when)
     shares = {"extant": [Tail.of(model, day).share_from(1) for day in when], "with_s_cells": with_s}
     if sequencing:
-        shares["observed"] = [Tail.of(model, day, sequencing).share_from(sequencing.read_threshold) for day in when]
+        shares["observed"] = [observed_lineages(model, day, sequencing) / model.labels for day in when]
     counts = xr.Dataset(
         {name: ("day", model.labels * np.array(share), {"units": "lineages"}) for name, share in shares.items()},
         {"day": when},
     )
     return counts.assign(s_cells_per_lineage=("day", mean_s_cells(model, when), {"units": "cells"}))
+
+
+def observed_lineages(model: Model, day: float, sequencing: Sequencing) -> float:
+    """The expected number of lineages that pass the read threshold.
+
+    >>> from qfm_widgets.san import paper_model
+    >>> round(observed_lineages(paper_model(), 40, Sequencing(33_443_427, read_threshold=8)), -2)
+    10600.0
+    """
+    return model.labels * float(Tail.of(model, day, sequencing).share_from(np.ceil(sequencing.read_threshold)))
 
 
 def mean_s_cells(model: Model, days: Floats) -> Floats:

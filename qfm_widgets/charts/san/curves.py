@@ -1,0 +1,149 @@
+"""The form of most SAN figures: named series of lines, bands and points on two axes, with one legend."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..panel import Panel, chart, emphasis, if_picked
+
+DASHED, DOTTED = (6, 3), (2, 3)
+BAND_OPACITY = 0.17
+
+
+class Axis(NamedTuple):
+    title: str
+    log: bool = False
+
+
+DAY = Axis("Time (days)")
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    colour: str
+    symbol: str = "stroke"  # in the legend: "stroke", "square" for a band, or the shape of the points
+    dash: tuple[int, int] = (1, 0)
+    width: float = 2.0
+    opacity: float = 1.0
+
+
+class Curves:
+    """Collects the marks of one panel. The legend lists the series in the order in which they are first used."""
+
+    def __init__(self, x: Axis, y: Axis) -> None:
+        self.axes = x, y
+        self._series: dict[Series, None] = {}
+        self._parts: dict[str, list[dict[str, np.ndarray]]] = {"bands": [], "lines": [], "points": []}
+
+    def line(self, series: Series, x: ArrayLike, y: ArrayLike, pick: str = "") -> None:
+        self._add("lines", series, x=x, y=y, pick=pick, line=np.int32(len(self._parts["lines"])))
+
+    def band(self, series: Series, x: ArrayLike, low: ArrayLike, high: ArrayLike) -> None:
+        self._add("bands", series, x=x, y=high, low=low)
+
+    def points(self, series: Series, x: ArrayLike, y: ArrayLike, pick: ArrayLike = "") -> None:
+        self._add("points", series, x=x, y=y, pick=pick)
+
+    def panel(self, title: str, caption: str, x: Sequence[float], y: Sequence[float], **layout: Any) -> Panel:
+        """`x` and `y` are the ranges in view. They should not follow a slider, or the axes would jump."""
+        tables = {kind: self._table(parts) for kind, parts in self._parts.items() if parts}
+        params = {"xRange": [float(end) for end in x], "yRange": [float(end) for end in y]}
+        return Panel(title, caption, build, tables, (*self.axes, tuple(self._series), tuple(tables)), params, **layout)
+
+    def _add(self, kind: str, series: Series, **columns: ArrayLike) -> None:
+        self._series[series] = None
+        part = dict(zip(["series", *columns], np.broadcast_arrays(series.name, *columns.values()), strict=True))
+        drawable = np.ones(part["x"].shape, dtype=bool)
+        for name, axis in zip("xy", self.axes, strict=True):
+            drawable &= np.isfinite(part[name]) & (part[name] > 0 if axis.log else True)
+        self._parts[kind].append({name: values[drawable] for name, values in part.items()})
+
+    def _table(self, parts: list[dict[str, np.ndarray]]) -> pd.DataFrame:
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if "low" in columns and self.axes[1].log:
+            columns["low"] = np.maximum(columns["low"], 1e-6)  # a band may reach zero, which is off the axis
+        numbers = {name: columns[name].astype(np.float32) for name in ("x", "y", "low") if name in columns}
+        return pd.DataFrame(columns | numbers)
+
+
+def decades(low: float, high: float) -> tuple[float, float]:
+    """A range on a log axis, widened to half decades so that small changes leave it alone."""
+    return 10 ** (math.floor(2 * math.log10(low) - 0.1) / 2), 10 ** (math.ceil(2 * math.log10(high) + 0.1) / 2)
+
+
+def day_range(last_day: float) -> tuple[float, float]:
+    """With room for the points on the first and the last day."""
+    return -0.015 * last_day, 1.015 * last_day
+
+
+def position(channel: Any, field: str, axis: Axis, limits: str) -> Any:
+    """An axis over the range in the parameter `limits`. A log axis labels only powers of ten."""
+    scale = alt.Scale(type="log" if axis.log else "linear", domain=alt.ExprRef(limits), nice=False, zero=False)
+    power = "round(log(datum.value) / LN10)"
+    label = f"{power} > 3 ? '10' + slice('⁰¹²³⁴⁵⁶⁷⁸⁹', {power}, {power} + 1) : format(datum.value, ',~g')"
+    ticks: Any = {"values": [10.0**exponent for exponent in range(-4, 10)], "labelExpr": label} if axis.log else {}
+    return channel(f"{field}:Q", title=axis.title, scale=scale, axis=alt.Axis(labelFlush=False, **ticks))
+
+
+def build(x: Axis, y: Axis, series: tuple[Series, ...], kinds: tuple[str, ...]) -> Any:
+    names = [each.name for each in series]
+
+    def by_series(channel: Any, style: str, legend: Any = None) -> Any:
+        scale = alt.Scale(domain=names, range=[getattr(each, style) for each in series])
+        return channel("series:N", scale=scale, legend=legend)
+
+    def in_legend(style: str) -> Any:
+        return alt.ExprRef(f"{json.dumps([getattr(each, style) for each in series])}[datum.index]")
+
+    legend = alt.Legend(
+        title=None,
+        symbolType=in_legend("symbol"),
+        symbolDash=in_legend("dash"),
+        symbolOpacity=in_legend("opacity"),
+        symbolStrokeWidth=in_legend("width"),
+        symbolSize=alt.ExprRef(f"{[260 if each.symbol == 'stroke' else 70 for each in series]}[datum.index]"),
+    )
+    shown = legend if len(series) > 1 else None
+    place = {"x": position(alt.X, "x", x, "xRange"), "y": position(alt.Y, "y", y, "yRange")}
+    tips = [alt.Tooltip(f"{name}:Q", title=axis.title, format=",.4~r") for name, axis in zip("xy", (x, y), strict=True)]
+    named = {"tooltip": [alt.Tooltip("name:N", title="Shows"), *tips], **place}
+    colour = by_series(alt.Color, "colour", shown)
+    layers: Mapping[str, Any] = {
+        "bands": chart("bands").mark_area(clip=True, opacity=BAND_OPACITY).encode(**place, y2="low:Q", color=colour),
+        "lines": chart("lines")
+        .transform_calculate(name="datum.pick || datum.series")
+        .mark_line(clip=True)
+        .encode(
+            **named,
+            color=colour,
+            detail="line:N",
+            strokeDash=by_series(alt.StrokeDash, "dash"),
+            strokeWidth=by_series(alt.StrokeWidth, "width"),
+            opacity=_fade_pickable(emphasis(dimmed=0.25)),
+        ),
+        "points": chart("points")
+        .transform_calculate(name="datum.pick || datum.series")
+        .mark_point(clip=True, filled=True, strokeWidth=0)
+        .encode(
+            **named,
+            color=colour,
+            shape=by_series(alt.Shape, "symbol"),
+            size=if_picked(110, 38),
+            fillOpacity=by_series(alt.FillOpacity, "opacity"),
+            opacity=_fade_pickable(emphasis(dimmed=0.25)),
+        ),
+    }
+    return alt.layer(*(layers[kind] for kind in kinds)).interactive(name="zoom")
+
+
+def _fade_pickable(opacity: Mapping[str, Any]) -> Any:
+    """Marks that cannot be picked, such as the model's curves, stay clear during a selection."""
+    return {**opacity, "condition": [{"test": "!datum.pick", "value": 1}, *opacity["condition"]]}
