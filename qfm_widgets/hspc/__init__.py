@@ -4,21 +4,36 @@ from .changes import ChangeSearch, find_changes
 from .examples import example, example_model
 from .fitting import bootstrap, fit, profile, refit
 from .flow import FlowModel, flow_model
+from .handover import cluster_positions, count_cells, pick_trajectory, propose_edges, trajectory_sizes
 from .result import FlowFit, compare
 from .simulation import simulate
+from .trajectory.examples import example_cells, example_trajectory
+from .trajectory.fitting import fit_trajectory
+from .trajectory.genes import rank_genes
+from .trajectory.result import TrajectoryFit
 
 __all__ = [
     "ChangeSearch",
     "FlowFit",
     "FlowModel",
+    "TrajectoryFit",
     "bootstrap",
+    "cluster_positions",
     "compare",
+    "count_cells",
     "example",
+    "example_cells",
     "example_model",
+    "example_trajectory",
     "find_changes",
     "fit",
+    "fit_trajectory",
     "flow_model",
+    "pick_trajectory",
     "profile",
+    "propose_edges",
+    "rank_genes",
     "refit",
     "simulate",
+    "trajectory_sizes",
 ]

@@ -173,6 +173,6 @@ def _refit(setting: Perturbation, seed: int, jobs: list[_Job]) -> dict[Subset, t
             points += [setting.scattered(random)[problem.free] for _ in range(restarts)]
         best = best_of([minimise(problem, point, iterations=60, tolerance=0.1) for point in points])
         if restarts:
-            best = minimise(problem, best.point, tolerance=1e-5)
+            best = minimise(problem, best.point, iterations=1000, tolerance=1e-6)
         found[subset] = (best.cost + problem.target.within, problem.values(best.point))
     return found

@@ -15,7 +15,7 @@ MAX_TIME_POINTS = 200
 MAX_CELLS = 1e15
 TIME_HEADERS = ("time", "day", "days", "timepoint", "stage")
 ANIMAL_HEADERS = ("replicate", "sample", "mouse", "animal")
-_COUNT_HEADERS = {
+POPULATION_HEADERS = {
     "labelled": ("labeled", "labelled cells", "labeled cells", "cells", "count"),
     "unlabelled": ("unlabeled", "unlabelled cells", "unlabeled cells"),
 }
@@ -58,8 +58,8 @@ def read_counts(counts: TableLike, columns: dict[str, str] | None) -> tuple[xr.D
         problem = f"cluster {names[row]!r} appears twice for one animal on day {days[row]:g}."
         raise table.error(f"{problem} Tell animals apart in a column 'replicate', or sum the rows.", row=row)
 
-    headers = {"labelled": table.column("labelled", *_COUNT_HEADERS["labelled"], columns=columns)}
-    if other := table.find("unlabelled", *_COUNT_HEADERS["unlabelled"], given=(columns or {}).get("unlabelled")):
+    headers = {"labelled": table.column("labelled", *POPULATION_HEADERS["labelled"], columns=columns)}
+    if other := table.find("unlabelled", *POPULATION_HEADERS["unlabelled"], given=(columns or {}).get("unlabelled")):
         headers["unlabelled"] = other
     notes, layers = list(table.notes), {}
     for population, header in headers.items():

@@ -104,7 +104,8 @@ def refit(fit: FlowFit, changes: Mapping[str, float] | None = None, *, executor:
     """
     model = fit.model.edited(changes or {})
     old = model.graph
-    kept = [(a, b) for a, b in old.edges if (changes or {}).get(f"{a}->{b}") != 0]
+    touched = np.isin(old.rate_slots, [slot for name in changes or {} for slot in old.slots(name)]).any(axis=0)
+    kept = [old.edges[edge] for edge in np.flatnonzero(model.values[old.rate_slots].any(axis=0) | ~touched)]
     structure = {name: fit.settings[name] for name in ("root", "hidden", "logistic", "switch_times")}
     graph = build_graph(*read_edges(kept, None), old.clusters, populations=old.populations, **structure)
     cut, settings = set(old.names) - set(graph.names), dict(fit.settings)

@@ -17,8 +17,11 @@ _PROBE = 0.1  # fraction of a step at which its curvature is measured
 
 
 class LeastSquares(Protocol):
-    lower: Floats
-    upper: Floats
+    @property
+    def lower(self) -> Floats: ...
+
+    @property
+    def upper(self) -> Floats: ...
 
     def residuals(self, point: Floats) -> Floats: ...
 

@@ -1,0 +1,1 @@
+"""The continuous model: drift, diffusion and growth along one pseudotime trajectory."""
