@@ -1,6 +1,6 @@
 """Phylotime: from lineage barcodes to a time-scaled tree of cells."""
 
-from .api import hamming_tree, infer, pair_times
+from .api import date, hamming_tree, impute, infer, pair_times
 from .barcodes import MISSING, SILENCED, UNMUTATED, Barcodes
 from .reader import read_barcodes
 from .result import PhylotimeResult
@@ -11,7 +11,9 @@ __all__ = [
     "UNMUTATED",
     "Barcodes",
     "PhylotimeResult",
+    "date",
     "hamming_tree",
+    "impute",
     "infer",
     "pair_times",
     "read_barcodes",

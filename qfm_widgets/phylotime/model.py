@@ -1,12 +1,13 @@
 """The cells and sites in use, with their rates and allele probabilities, as the kernels take them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..tree import Tree
 from .barcodes import Barcodes
 
 _LEAST_RATE = 1e-9
@@ -27,12 +28,26 @@ class Model:
     def of_cells(self, rows: Any) -> "Model":
         return replace(self, states=self.states[rows], cell_names=self.cell_names[rows])
 
+    def rows_of(self, cell_names: NDArray[np.object_]) -> NDArray[np.intp]:
+        """The rows of the named cells; -1 for one that is not here."""
+        return pd.Index(self.cell_names, dtype=object).get_indexer(pd.Index(cell_names, dtype=object))
+
     def allele_columns(self) -> NDArray[np.intp]:
         """For each state, the column in which it occurs; -1 if no cell has it."""
         columns = np.full(len(self.priors), -1)
         columns[np.maximum(self.states, 0)] = np.arange(len(self.sites))
         columns[0] = -1
         return columns
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A tree from time 0 to 1, its parameters, and further columns over its nodes."""
+
+    tree: Tree
+    model: Model
+    nodes: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def naive_model(

@@ -12,11 +12,12 @@ from ..io import TableLike
 from ..tree import Tree
 from .barcodes import Barcodes
 from .filters import Filters
-from .model import Model, naive_model
+from .model import Fit, Model, naive_model
 from .parameters import as_settings, read_priors, read_rates
 from .result import RELATIVE_TIME, PhylotimeResult
 
 METHODS = ("default", "paper")
+QUICK_TREE = "This is the quick tree; it has not been refined."
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,14 @@ class Problem:
 
     @classmethod
     def of(
-        cls, data: Barcodes, clock: Clock, method: str, rates: TableLike, priors: TableLike, filters: Filters
+        cls,
+        data: Barcodes,
+        clock: Clock,
+        method: str,
+        rates: TableLike,
+        priors: TableLike,
+        filters: Filters,
+        **more: int,
     ) -> "Problem":
         check_choice("method", method, METHODS)
         given_rates, given_priors = read_rates(rates, data, clock.total_time), read_priors(priors, data)
@@ -80,18 +88,39 @@ class Problem:
             "method": method,
             **as_settings(data, given_rates, given_priors),
             **asdict(filters),
+            **more,
         }
         return cls(data, model, clock, settings, tuple(notes))
 
-    def result(
-        self,
-        tree: Tree,
-        model: Model,
-        nodes: dict[str, NDArray[np.float64]] | None = None,
-        notes: tuple[str, ...] = (),
-        seed: int | None = None,
-    ) -> PhylotimeResult:
-        """`tree` and the times among `nodes` run from 0 to 1."""
+    def on_topology(self, tree: Tree) -> tuple["Problem", Tree]:
+        """The problem and the user's tree, each cut to the cells that both have."""
+        model, notes = self.model, list(self.notes)
+        rows = model.rows_of(tree.leaf_names)
+        if (rows >= 0).sum() < 2:
+            raise InputError(
+                f"Fewer than two of the tree's leaves ({listing(tree.leaf_names, 2)}) are among the cells of the "
+                f"barcodes ({listing(model.cell_names, 2)}). Use the same cell names in both."
+            )
+        if len(lost := tree.leaf_names[rows < 0]):
+            notes.append(f"Left out {len(lost):,} leaves that have no usable barcode: {listing(lost, 3)}.")
+        if len(lost := np.delete(model.cell_names, rows[rows >= 0])):
+            notes.append(f"Left out {len(lost):,} cell(s) that are not in the tree: {listing(lost, 3)}.")
+        settings = {**self.settings, "topology": replace(tree, time=tree.time * np.nan).to_newick()}
+        problem = replace(self, model=model.of_cells(rows[rows >= 0]), notes=tuple(notes), settings=settings)
+        return problem, tree.subtree(tree.leaf_names[rows >= 0])
+
+    def solved_by(self, result: object) -> Fit | None:
+        """The fit of an earlier result on these barcodes, if the settings differ in nothing that would change it."""
+        if not isinstance(result, PhylotimeResult) or QUICK_TREE in result.notes:
+            return None
+        free = {"start_time", "time_unit"} | (set() if self.settings["rates"] else {"total_time"})
+        changed = {
+            name for name in {*self.settings, *result.settings} if self.settings.get(name) != result.settings.get(name)
+        }
+        return result.as_fit() if changed <= free else None
+
+    def result(self, fit: Fit) -> PhylotimeResult:
+        tree, model, nodes, notes = fit.tree, fit.model, fit.nodes, fit.notes
         data, unit = self.data, self.clock.unit
         codes = data.barcodes.to_numpy()
         rates, used = np.full(codes.shape[1], np.nan), np.zeros(codes.shape[1], dtype=bool)
@@ -105,7 +134,7 @@ class Problem:
         }
         node_columns = {
             name: ("node", self.clock(values), {"units": unit}) if name.startswith("time") else ("node", values)
-            for name, values in {"time": tree.time, **(nodes or {})}.items()
+            for name, values in {"time": tree.time, **nodes}.items()
         }
         return PhylotimeResult(
             tree=replace(tree, time=self.clock(tree.time)),
@@ -117,7 +146,8 @@ class Problem:
             cells=data.cells,
             input_notes=data.notes,
             notes=(*data.notes, *self.notes, *notes),
-            settings=self.settings if seed is None else {**self.settings, "rng": seed},
-            seed=seed,
+            fit_notes=notes,
+            settings=self.settings,
+            seed=self.settings.get("rng"),
             simulated=data.simulated,
         )

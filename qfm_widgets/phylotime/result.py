@@ -1,7 +1,7 @@
 """The result of Phylotime."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..io.cells import as_name
 from ..tree import Tree, to_graph
 from . import pairs
 from .barcodes import Barcodes
-from .model import Model
+from .model import Fit, Model
 
 RELATIVE_TIME = "fraction of the experiment"
 _CURVE_POINTS = 200
@@ -33,6 +33,7 @@ class PhylotimeResult(Barcodes):
     sites: xr.Dataset  # rate, mutated (share of the cells read), missing (share), n_alleles, used
     time_unit: str
     input_notes: tuple[str, ...] = ()  # those of `notes` that concern the reading, and outlive a refit
+    fit_notes: tuple[str, ...] = ()  # those that come from the sampler, and outlive a change of the clock
 
     @property
     def total_time(self) -> float:
@@ -92,6 +93,14 @@ class PhylotimeResult(Barcodes):
         return (
             f"{self.tree.n_leaves:,} cells, {int(self.sites['used'].sum()):,} sites, {self.settings['method']} method"
         )
+
+    def as_fit(self) -> Fit:
+        """The tree and its columns on the model's time, from 0 to 1."""
+        start = self.settings["start_time"]
+        nodes = {str(name): values.to_numpy() for name, values in self.nodes.items()}
+        span = self.tree.sampling_time - start
+        nodes = {name: (values - start) / span if name.startswith("time") else values for name, values in nodes.items()}
+        return Fit(replace(self.tree, time=nodes.pop("time")), self._model(self.tree.leaf_names), nodes, self.fit_notes)
 
     def _model(self, cell_names: Iterable[str]) -> Model:
         names = np.array([as_name(name) for name in cell_names], dtype=object)

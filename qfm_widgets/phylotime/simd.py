@@ -4,6 +4,7 @@ Numba leaves loops as short as a barcode unvectorised. LLVM lowers these vectors
 After editing this file, delete the cached kernels that use it: the cache does not notice.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,13 @@ intrinsic: Callable[[Any], Any] = extending.intrinsic  # its own annotations cou
 WIDTH = 16
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+_LOG2_SERIES = (
+    0.04525448,
+    -0.19348613,
+    0.41522276,
+    -0.70885857,
+    1.44187930,
+)  # log2(1 + x) / x on [0, 1], by least squares
 
 
 class _Lanes(types.Type):
@@ -130,23 +138,48 @@ def positive_bits(_: Any, vector: Any) -> Any:
     return types.int64(vector), _on_vectors(build)
 
 
+def _each(number: float) -> Any:
+    return ir.Constant(_INTEGERS if isinstance(number, int) else _FLOATS, [number] * WIDTH)
+
+
 @intrinsic
-def log_product(_: Any, vector: Any) -> Any:
-    """The sum over lanes of log2, in two parts: (product of the mantissas, sum of the exponents)."""
-    result = types.Tuple((types.float32, types.int32))
+def exp2(_: Any, vector: Any) -> Any:
+    """2 to the power of each lane, to six digits, for lanes from -126 to 0."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def each(number: int) -> Any:
-            return ir.Constant(_INTEGERS, [number] * WIDTH)
+    def build(builder: Any, vector: Any) -> Any:
+        whole = builder.fptosi(builder.fsub(vector, _each(0.5)), _INTEGERS)
+        rest = builder.fsub(vector, builder.sitofp(whole, _FLOATS))
+        series = _each(math.log(2) ** 6 / 720)
+        for power in range(5, -1, -1):
+            term = _each(math.log(2) ** power / math.factorial(power))
+            series = builder.fadd(builder.fmul(series, rest, flags=["contract"]), term, flags=["contract"])
+        return builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), builder.shl(whole, _each(23))), _FLOATS)
 
-        bits = builder.bitcast(arguments[0], _INTEGERS)
-        exponents = builder.sub(builder.lshr(bits, each(23)), each(127))
-        mantissas = builder.bitcast(builder.or_(builder.and_(bits, each(0x007FFFFF)), each(0x3F800000)), _FLOATS)
+    return _LANES(vector), _on_vectors(build)
+
+
+@intrinsic
+def log2(_: Any, vector: Any) -> Any:
+    """The binary logarithm of each positive lane, within 2e-5."""
+
+    def build(builder: Any, vector: Any) -> Any:
+        bits = builder.bitcast(vector, _INTEGERS)
+        exponent = builder.sub(builder.lshr(bits, _each(23)), _each(127))
+        mantissa = builder.bitcast(builder.or_(builder.and_(bits, _each(0x007FFFFF)), _each(0x3F800000)), _FLOATS)
+        rest, series = builder.fsub(mantissa, _each(1.0)), _each(_LOG2_SERIES[0])
+        for term in (*_LOG2_SERIES[1:], None):
+            added = builder.sitofp(exponent, _FLOATS) if term is None else _each(term)
+            series = builder.fadd(builder.fmul(series, rest, flags=["contract"]), added, flags=["contract"])
+        return series
+
+    return _LANES(vector), _on_vectors(build)
+
+
+@intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    def build(builder: Any, vector: Any) -> Any:
         for step in (8, 4, 2, 1):
-            order = [lane ^ step for lane in range(WIDTH)]
-            exponents = builder.add(exponents, _shuffled(builder, exponents, order))
-            mantissas = builder.fmul(mantissas, _shuffled(builder, mantissas, order))
-        parts = [builder.extract_element(part, ir.IntType(32)(0)) for part in (mantissas, exponents)]
-        return context.make_tuple(builder, result, parts)
+            vector = builder.fadd(vector, _shuffled(builder, vector, [lane ^ step for lane in range(WIDTH)]))
+        return builder.fpext(builder.extract_element(vector, ir.IntType(32)(0)), ir.DoubleType())
 
-    return result(vector), generate
+    return types.float64(vector), _on_vectors(build)
