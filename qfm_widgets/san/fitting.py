@@ -30,6 +30,7 @@ from .result import SanResult, model_settings
 from .target import Target
 
 MOST_RHAT = 1.01
+LEAST_CAP = 4000  # draws in each chain, after thinning, before the sampler may give up
 _PREVIEW_STREAM = 8
 
 
@@ -147,7 +148,7 @@ def _starting_model(
 
 def _sample(start: SanResult, target: Target, seed: int, executor: Executor | None) -> SanResult:
     wanted = start.settings["ess"]
-    most_draws = 2 * max(wanted, 2000)  # in each chain, after thinning
+    most_draws = max(2 * wanted, LEAST_CAP)
     with stage("Sampling the posterior") as advance:
         for cloud, proposal, done in sampler.anneal(target, seed, executor):  # noqa: B007
             shown = cloud.resampled(1000, stream(seed, _PREVIEW_STREAM))

@@ -83,7 +83,7 @@ def maximise(target: Target, starts: Floats) -> Floats:
             options = {"initial_simplex": simplex, "fatol": 2e-3, "xatol": 0.02, "maxfev": 150 * len(start)}
             found.append(minimize(cost, start, method="Nelder-Mead", options=options))
             advance(len(found) / len(starts))
-    return bounded(min(found, key=lambda optimum: optimum.fun).x)[0][0]
+    return bounded(min(found, key=lambda optimum: optimum.fun).x)[0][0].round(4)
 
 
 def anneal(target: Target, seed: int, executor: Executor | None) -> Iterator[tuple[Cloud, Mixture, float]]:

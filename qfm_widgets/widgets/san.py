@@ -91,6 +91,7 @@ class SanWidget(AnalysisWidget):
     def fit(self, state: State) -> Mapping[str, Any]:
         return self._showing(san.refit(self.compute(state)))
 
+    interval = choice("Sliders for the days", effect="draw", tabs=[MODEL])
     rates = sliders("Rates, per cell and day", tabs=[SIZES, LINEAGES, COMPETITION, MODEL])
     free = checklist("Free rates", tabs=[MODEL])
 
@@ -103,17 +104,24 @@ class SanWidget(AnalysisWidget):
         return super().start(*data, **{"posterior": False, **options})
 
     def adopt(self, result: san.SanResult) -> dict[str, Any]:
-        return {**self._model_values(result), "day": float(result.data.days[-1])}
+        return {
+            **self._model_values(result),
+            "day": float(result.data.days[-1]),
+            "interval": result.model.intervals[-1],
+        }
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
         model, days = state.result.model, state.result.data.days
         labels = {name: charts.rate_label(name) for name in model.names}
-        shown = model.names if state.tab == MODEL else state.result.free or model.names[-len(san.EVENTS) :]
+        interval = state.interval if state.interval in model.intervals else model.intervals[0]
+        in_interval = [f"{event} {interval}" for event in san.EVENTS]
+        shown = in_interval if state.tab == MODEL else state.result.free or in_interval
         track = {"low": 0, "high": state.result.settings["max_rate"], "step": 0.005}
         whole_days = (days % 1 == 0).all()
         return {
             "day": {"low": days[0], "high": days[-1], "step": 1 if whole_days else None, "disabled": len(days) < 2},
             "rates": {"items": {n: {**track, "label": label, "hidden": n not in shown} for n, label in labels.items()}},
+            "interval": {"options": {name: name.replace("-", "–") for name in model.intervals}},
             "free": {"options": labels},
             "fit": {"disabled": not state.result.free},
         }

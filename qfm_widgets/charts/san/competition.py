@@ -9,8 +9,9 @@ import pandas as pd
 
 from ... import san
 from ...san.extinction import has_final_size
+from ...san.model import RETIRE
 from ..panel import Panel, chart, emphasis
-from ..theme import BLUE, FAINT, GREEN, MUTED, ORANGE, PAPER, PINK, RED, palette_colour
+from ..theme import BLUE, FAINT, GREEN, MUTED, ORANGE, PINK, RED, palette_colour
 from .curves import DAY, Axis, Curves, Series, day_range, decades
 from .sizes import LINEAGE_SIZE
 
@@ -44,7 +45,7 @@ def _muller() -> Any:
     leaders = (
         chart("rows")
         .transform_calculate(bottom="datum.top - datum.share")
-        .mark_area(interpolate="monotone", stroke=PAPER, strokeWidth=0.2)
+        .mark_area(interpolate="monotone")
         .encode(
             **place,
             y2="bottom:Q",
@@ -64,10 +65,11 @@ def extinction_panel(organoid: san.Organoid, sizes_up_to: float) -> Panel:
     late = np.flatnonzero(np.isfinite(lost) & (lost > start))
     leaders = np.intersect1d(late, san.competition(organoid, lineages=_LEADERS).lineage)
     shown = np.union1d(late[:_MOST_POINTS], leaders)
-    dots = Series("Lineages", MUTED, "circle", width=0, opacity=0.45)
+    dots = Series("Lineages", MUTED, "circle", width=0, opacity=0.5, size=22)
     curves.points(dots, lost[shown], sizes[shown], _lineage_names(shown))
     caption = f"Size on day {last:g}. The longer a lineage keeps S-cells, the larger it ends."
-    if has_final_size(model) and start == model.bounds[-2]:
+    # Eq. 1 gives the size once all A-cells have stopped, which says nothing if they outlive the experiment.
+    if has_final_size(model) and start == model.bounds[-2] and model.rates[-1, RETIRE] * (last - start) > 1:
         since = np.geomspace(0.002, 1, 40) * (last - start)
         curves.line(Series("Predicted final size", RED), start + since, san.final_size(model, since))
         caption += " The line is the paper's Eq. 1."
@@ -76,7 +78,7 @@ def extinction_panel(organoid: san.Organoid, sizes_up_to: float) -> Panel:
 
 def trajectory_panel(organoid: san.Organoid, sizes_up_to: float) -> Panel:
     curves, (start, last) = Curves(DAY, LINEAGE_SIZE), _last_interval(organoid)
-    edges = np.unique(np.round(start + (last - start) * np.array([0, 0.1, 0.35, 1]), 1))
+    edges = np.unique(np.round(start + (last - start) * np.array([0, 0.1, 0.35, 1]), 0 if last - start >= 10 else 2))
     paths = san.trajectories(organoid, edges).total.to_numpy()
     names = [*(f"Lost {a:g}–{b:g}" for a, b in pairwise(edges)), "Not lost"]
     for name, colour, (low, median, high) in zip(names, (GREEN, ORANGE, PINK, BLUE), paths, strict=False):

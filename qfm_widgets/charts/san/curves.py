@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..panel import Panel, chart, emphasis, if_picked
+from ..panel import Panel, chart, emphasis
 
 DASHED, DOTTED = (6, 3), (2, 3)
 BAND_OPACITY = 0.17
@@ -33,6 +33,7 @@ class Series:
     dash: tuple[int, int] = (1, 0)
     width: float = 2.0
     opacity: float = 1.0
+    size: float = 38  # of a point
 
 
 class Curves:
@@ -89,8 +90,17 @@ def position(channel: Any, field: str, axis: Axis, limits: str) -> Any:
     scale = alt.Scale(type="log" if axis.log else "linear", domain=alt.ExprRef(limits), nice=False, zero=False)
     power = "round(log(datum.value) / LN10)"
     label = f"{power} > 3 ? '10' + slice('⁰¹²³⁴⁵⁶⁷⁸⁹', {power}, {power} + 1) : format(datum.value, ',~g')"
-    ticks: Any = {"values": [10.0**exponent for exponent in range(-4, 10)], "labelExpr": label} if axis.log else {}
+    ticks: Any = (
+        {"values": [10.0**exponent for exponent in range(-4, 10)], "tickCount": 14, "labelExpr": label}
+        if axis.log
+        else {}
+    )
     return channel(f"{field}:Q", title=axis.title, scale=scale, axis=alt.Axis(labelFlush=False, **ticks))
+
+
+def in_order(field: str) -> Any:
+    """Facets in the order of the column `order`."""
+    return alt.Facet(f"{field}:N", sort=alt.EncodingSortField("order", op="min"), title=None)
 
 
 def build(x: Axis, y: Axis, series: tuple[Series, ...], kinds: tuple[str, ...]) -> Any:
@@ -109,21 +119,24 @@ def build(x: Axis, y: Axis, series: tuple[Series, ...], kinds: tuple[str, ...]) 
         symbolDash=in_legend("dash"),
         symbolOpacity=in_legend("opacity"),
         symbolStrokeWidth=in_legend("width"),
-        symbolSize=alt.ExprRef(f"{[260 if each.symbol == 'stroke' else 70 for each in series]}[datum.index]"),
+        symbolFillColor=in_legend("colour"),
+        symbolSize=120,
     )
     shown = legend if len(series) > 1 else None
     place = {"x": position(alt.X, "x", x, "xRange"), "y": position(alt.Y, "y", y, "yRange")}
     tips = [alt.Tooltip(f"{name}:Q", title=axis.title, format=",.4~r") for name, axis in zip("xy", (x, y), strict=True)]
     named = {"tooltip": [alt.Tooltip("name:N", title="Shows"), *tips], **place}
-    colour = by_series(alt.Color, "colour", shown)
+    # The one legend lists every series, and hangs on the lines if there are any.
+    stroke = by_series(alt.Stroke, "colour", shown)
+    fill = by_series(alt.Fill, "colour", None if "lines" in kinds else shown)
     layers: Mapping[str, Any] = {
-        "bands": chart("bands").mark_area(clip=True, opacity=BAND_OPACITY).encode(**place, y2="low:Q", color=colour),
+        "bands": chart("bands").mark_area(clip=True, opacity=BAND_OPACITY).encode(**place, y2="low:Q", fill=fill),
         "lines": chart("lines")
         .transform_calculate(name="datum.pick || datum.series")
         .mark_line(clip=True)
         .encode(
             **named,
-            color=colour,
+            stroke=stroke,
             detail="line:N",
             strokeDash=by_series(alt.StrokeDash, "dash"),
             strokeWidth=by_series(alt.StrokeWidth, "width"),
@@ -134,9 +147,9 @@ def build(x: Axis, y: Axis, series: tuple[Series, ...], kinds: tuple[str, ...]) 
         .mark_point(clip=True, filled=True, strokeWidth=0)
         .encode(
             **named,
-            color=colour,
+            fill=fill,
             shape=by_series(alt.Shape, "symbol"),
-            size=if_picked(110, 38),
+            size=by_series(alt.Size, "size"),
             fillOpacity=by_series(alt.FillOpacity, "opacity"),
             opacity=_fade_pickable(emphasis(dimmed=0.25)),
         ),

@@ -10,7 +10,7 @@ from ... import san
 from ...san.predictive import curve_ranks
 from ..panel import Panel, chart
 from ..theme import BLUE, INK, PINK, RED, SKY
-from .curves import DAY, DOTTED, Axis, Curves, Series, day_range, decades
+from .curves import DAY, DOTTED, Axis, Curves, Series, day_range, decades, in_order
 from .labels import rate_label, sample_labels
 from .sizes import MEASURED
 
@@ -27,7 +27,7 @@ def lineage_count_panel(result: san.SanResult) -> Panel:
     curves.line(Series("With S-cells", BLUE), counts.day, counts.with_s_cells)
     limits = (
         day_range(data.last_day),
-        decades(model.labels / 500, max(model.labels, data.samples.lineages.max().item())),
+        decades(model.labels / 2000, max(model.labels, data.samples.lineages.max().item())),
     )
     caption = "Most lineages live on, but ever fewer keep the S-cells that let them grow."
     return curves.panel("Lineage counts", caption, *limits, span=0.5)
@@ -55,7 +55,7 @@ def sensitivity_panel(result: san.SanResult, day: float) -> Panel:
         "output": ["Organoid size", *(f"Lineage of rank {rank:,}" for rank in _RANKS)],
     }
     index = pd.MultiIndex.from_product(levels.values(), names=list(levels))
-    rows = pd.Series(folds.ravel(), index, name="fold").reset_index().dropna()
+    rows = pd.Series(folds.ravel(), index, name="fold").reset_index().assign(order=np.arange(len(index))).dropna()
     caption = f"How sizes on day {day:g} change when one rate moves by a tenth. Rates that are zero are left out."
     return Panel("Sensitivity", caption, _sensitivity, {"rows": rows}, height=max(17 * len(levels["rate"]), 60))
 
@@ -71,4 +71,4 @@ def _sensitivity() -> Any:
     )
     bars = base.mark_bar(height={"band": 0.7}).encode(x2=alt.datum(1))
     one = rows.transform_sample(1).mark_rule(color=INK).encode(x=alt.datum(1))
-    return (bars + one).facet(alt.Facet("output:N", sort=None, title=None), columns=3)
+    return (bars + one).facet(in_order("output"), columns=3)

@@ -11,6 +11,7 @@ from ... import san
 from ...san.predictive import QUANTILES
 from ..panel import Panel, chart, table_panel
 from ..theme import BLUE, MUTED, RED
+from .curves import in_order
 from .labels import rate_label
 
 _BINS = 50
@@ -27,7 +28,7 @@ def marginal_panel(result: san.SanResult) -> Panel:
         steps = {"x": edges, "density": np.append(density, density[-1]), "prior": 1 / most}
         parts.append(pd.DataFrame(steps, dtype=np.float32).assign(rate=rate_label(name), now=result.model.rate(name)))
     caption = "Where the blue posterior is hardly narrower than the flat prior, the data do not determine the rate."
-    return Panel("Prior and posterior", caption, _marginals, {"rows": pd.concat(parts)}, height=85)
+    return Panel("Prior and posterior", caption, _marginals, {"rows": _numbered(parts)}, height=85)
 
 
 def _marginals() -> Any:
@@ -45,7 +46,7 @@ def _marginals() -> Any:
     posterior = layer("Posterior").mark_area(interpolate="step-after", opacity=0.85).encode(x=x, y=y, tooltip=tips)
     prior = layer("Prior").mark_line(strokeWidth=1.5).encode(x=x, y="prior:Q")
     now = layer("Present rate").transform_filter("datum.x === 0").mark_rule(strokeWidth=1.5).encode(x="now:Q")
-    facets = (posterior + prior + now).facet(alt.Facet("rate:N", sort=None, title=None), columns=3)
+    facets = (posterior + prior + now).facet(in_order("rate"), columns=3)
     return facets.resolve_scale(y="independent")
 
 
@@ -62,7 +63,7 @@ def pair_panel(result: san.SanResult) -> Panel:
         for i, j in pairs[:_MOST_PAIRS]
     ]
     caption = "Posterior draws, per cell and day. A thin ridge means that the data fix only a combination of the two."
-    return Panel("Pairs of rates", caption, _pairs, {"rows": pd.concat(parts)}, height=120)
+    return Panel("Pairs of rates", caption, _pairs, {"rows": _numbered(parts)}, height=120)
 
 
 def _pairs() -> Any:
@@ -76,7 +77,7 @@ def _pairs() -> Any:
             tooltip=[alt.Tooltip("x:Q", format=".3~r"), alt.Tooltip("y:Q", format=".3~r")],
         )
     )
-    facets = dots.facet(alt.Facet("pair:N", sort=None, title=None), columns=4)
+    facets = dots.facet(in_order("pair"), columns=4)
     return facets.resolve_scale(x="independent", y="independent")
 
 
@@ -85,14 +86,13 @@ def rate_table(result: san.SanResult) -> Panel:
     growth = result.net_growth
     assert result.parameters is not None
     assert growth is not None
-    headers = {"best": "Best", "median": "Median", "low": "2.5%", "high": "97.5%", "rhat": "R-hat"}
+    headers = {"best": "Best", "median": "Median", "low": "2.5%", "high": "97.5%"}
     rows = result.parameters.to_dataframe()
+    diagnostics = rows[["rhat", "ess"]].to_numpy()
     rows = (
-        rows[list(headers)]
-        .rename(columns=headers)
-        .round(3)
-        .assign(ESS=rows.ess.round(), Determined=np.where(rows.determined, "yes", "no"))
+        rows[list(headers)].rename(columns=headers).round(3).assign(Determined=np.where(rows.determined, "yes", "no"))
     )
+    rows.insert(4, "Convergence", [f"R-hat {rhat:.3f}, ESS {ess:,.0f}" for rhat, ess in diagnostics])
     rows.index = rows.index.map(rate_label)
     for interval in dict.fromkeys(name.split()[1] for name in result.free):
         quantiles = np.quantile(growth.sel(interval=interval), QUANTILES).round(3)
@@ -105,6 +105,10 @@ def _draws(result: san.SanResult) -> np.ndarray:
     if result.posterior is None:
         return np.empty((0, len(result.free)))
     return result.posterior.rate.to_numpy().reshape(-1, len(result.free))
+
+
+def _numbered(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([part.assign(order=np.uint8(order)) for order, part in enumerate(parts)])
 
 
 def _pair_label(x: str, y: str) -> str:

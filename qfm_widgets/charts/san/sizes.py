@@ -22,7 +22,7 @@ MEASURED = Series("Measured", INK, "circle", width=0, opacity=0.75)
 SEQUENCED = Series("Model, sequenced", RED)
 UNSEQUENCED = Series("Model, true sizes", RED, dash=DOTTED, width=1.5)
 ZIPF = Series("Zipf line", MUTED, dash=DASHED, width=1.2)
-THRESHOLD = Series("Fast/slow threshold", SKY, "diamond", width=0)
+THRESHOLD = Series("Fast/slow threshold", SKY, "diamond", width=0, size=120)
 CELL_SERIES = {
     "total": Series("Model, all cells", RED),
     "S": Series("S-cells", BLUE),
@@ -72,7 +72,7 @@ def organoid_size_panel(result: san.SanResult, simulated: san.Organoid | None = 
     days, cells = data.organoid_sizes.day.to_numpy(), data.organoid_sizes.cells.to_numpy()
     if len(days):
         step = -(-len(days) // _MOST_SIZES)
-        curves.points(Series("Measured", MUTED, "circle", width=0, opacity=0.4), days[::step], cells[::step])
+        curves.points(Series("Measured", MUTED, "circle", width=0, opacity=0.5, size=12), days[::step], cells[::step])
     means = san.mean_cells(model, curve_days(model, data.last_day))
     for name, series in CELL_SERIES.items():
         curves.line(series, means.day, means[name])
@@ -82,7 +82,7 @@ def organoid_size_panel(result: san.SanResult, simulated: san.Organoid | None = 
     if simulated:
         for name in CELL_SERIES:
             counts = simulated.sizes if name == "total" else simulated.cells[name]
-            curves.points(Series("One simulation", PINK, "cross", width=0), counts.day, counts.sum("lineage"))
+            curves.points(Series("One simulation", PINK, "cross", width=0, size=60), counts.day, counts.sum("lineage"))
     largest = max(cells.max(initial=model.founders), result.samples.cells.max().item())
     caption = "S-cells divide symmetrically, A-cells asymmetrically and N-cells not at all. The lines are means."
     limits = day_range(data.last_day), decades(model.founders / 30, 1.5 * largest)
