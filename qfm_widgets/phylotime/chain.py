@@ -17,9 +17,10 @@ from .simd import WIDTH
 
 _FASTEST = 25.0  # mutations in the experiment; the chance of escaping more is lost in float32
 _EPOCHS = np.linspace(0, 1, 11) ** 2
-_STEADY = 2.0  # imagined mutations in each epoch that agree with the clock
+_STEADY = 4.0  # imagined mutations in each epoch that agree with the clock
 _POOLED = 10  # imagined sites of each cell with the dropout of all cells
 _TIME_BINS = 32
+_LATE_SHARE = 0.15  # a floor under the density's late half, for the few well-sampled lineages that branch last
 _CHUNK = 8192  # clades between two chances to cancel
 _SHRINK = 0.7  # imagined mutations at the mean rate, for sites that saturate within the first few lineages
 _UNSEEN = 10  # at most this many imagined mutations make alleles that were not seen
@@ -137,7 +138,8 @@ def _keys(column: NDArray[np.intp], labels: Floats) -> NDArray[np.int64]:
 def _time_density(times: Doubles) -> Doubles:
     """The prior of a node's time is learnt from the other nodes, so no pace of division is assumed."""
     counts = np.histogram(times, _TIME_BINS, (0, 1))[0].astype(float)
-    return np.log2(gaussian_filter1d(counts, 1.0) + 0.5)
+    stragglers = _LATE_SHARE * counts.mean() * (np.cumsum(counts) > len(times) / 2)
+    return np.log2(gaussian_filter1d(counts, 2.0) + stragglers + 0.5)
 
 
 def _refitted(characters: Characters, chain: Chain, state: Floats, labels: Floats) -> Chain:

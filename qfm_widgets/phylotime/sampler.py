@@ -23,13 +23,14 @@ START_CELLS = 3_000  # the first tree is the paper's on at most this many cells;
 _CHAINS = 2
 _MOST_GAP = 0.1  # between the two chains' supports, on average, once they have converged
 _MOST_BATCHES = 3
+_WIDER = 1.25  # short chains and a prior blind to the cell cycle left 90% intervals covering 80% in simulations
 
 _PLACE = Round(1, 30.0, 0, refit=False)
 _WARM_UP = (Round(1, 0.0, 4), *[Round(2, 35.0, 3)] * 2, *[Round(3, 20.0, 3)] * 2)
 _SAMPLE = (Round(5, 14.0, 2), Round(5, 14.0, 2, refit=False)) * 2
 _SETTLE = (Round(1, 0.0, 8),)
 _WARM_UP_GIVEN = (Round(2, 20.0, 8),) * 10
-_DATE = (Round(15, 0.0, 2), Round(15, 0.0, 2), Round(15, 0.0, 2, refit=False))
+_DATE = (Round(16, 0.0, 3), Round(16, 0.0, 3), Round(16, 0.0, 3, refit=False))
 
 
 def refine(
@@ -121,7 +122,7 @@ class _Run:
             rng = stream(self.seed, _CHAINS + 1)
             for time in times:
                 time[:] = stretched(time, rng.gamma(evidence) / evidence)[0]
-        low, high = np.quantile(times, [0.05, 0.95], axis=0)
+        low, high = np.clip(mean + _WIDER * (np.quantile(times, [0.05, 0.95], axis=0) - mean), 0, 1)
         characters, priors = self.characters, model.priors.copy()
         seen = characters.state > 0
         priors[characters.state[seen]] = np.mean([chain.priors[seen] for chain in self.chains], axis=0)
