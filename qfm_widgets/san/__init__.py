@@ -4,7 +4,7 @@ from .experiment import Experiment
 from .extinction import competition, extinction_time, final_size, trajectories
 from .fitting import fit, refit
 from .likelihood import Likelihood
-from .model import EVENTS, Model, Sequencing, paper_model
+from .model import EVENTS, PAPER_FREE, Model, Sequencing, paper_model
 from .powerlaw import fast_lineages, modal_reads, pareto_index
 from .reading import read, read_rdata
 from .result import SanResult
@@ -22,6 +22,7 @@ from .theory import (
 
 __all__ = [
     "EVENTS",
+    "PAPER_FREE",
     "Experiment",
     "Likelihood",
     "Model",

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from ..core import listing
 from .model import EVENTS
+from .predictive import NEAR_LIMIT
 from .result import SanResult
 
 _POOR_MISFIT = 2
-_NEAR_LIMIT = 0.9  # of max_rate
 
 
 def with_cautions(result: SanResult) -> SanResult:
@@ -29,9 +29,9 @@ def _on_rates(result: SanResult) -> Iterator[str]:
     if unseen := [name for name in names if model.bounds[model.position(name) // len(EVENTS)] >= last]:
         yield f"The data end on day {last:g}, so they say nothing of {listing(unseen, 12)}."
     if sampled and (loose := [name for name in names[~table.determined.to_numpy()] if name not in unseen]):
-        yield f"The data do not determine {listing(loose, 12)}: over half of the prior's range is left."
+        yield f"The data do not determine {listing(loose, 12)}: the prior sets much of the range."
     centres = table["median" if sampled else "best"].to_numpy()
-    if pressed := [name for name in names[centres > _NEAR_LIMIT * most] if name not in unseen]:
+    if pressed := [name for name in names[centres > NEAR_LIMIT * most] if name not in unseen]:
         yield (
             f"{listing(pressed, 12)} lie(s) at the prior's limit of {most:g} a day, which then sets the value. "
             "Often no constant rates suit all days: compare the fit by day, and try other days or intervals."

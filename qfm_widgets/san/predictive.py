@@ -17,18 +17,23 @@ from .theory import MAX_CELLS, ORGANOIDS, Tail, rank_levels
 
 QUANTILES = (0.025, 0.5, 0.975)
 _WIDEST_DETERMINED = 0.5  # of the prior's own 95% range
+NEAR_LIMIT = 0.9  # of max_rate
 _DRAWS = 2 * ORGANOIDS
 _NOISE_STREAM = 9
 
 
 def summarise(rates: Floats, best: Floats, names: list[str], max_rate: float) -> xr.Dataset:
-    """Quantiles and diagnostics of draws (chain, draw, rate). A rate is `determined` if the data halve its range."""
+    """Quantiles and diagnostics of draws (chain, draw, rate).
+
+    A rate is `determined` if the data halve its range and bound it from above.
+    """
     low, median, high = np.quantile(rates, QUANTILES, axis=(0, 1))
     with np.errstate(invalid="ignore", divide="ignore"):  # a chain that never moved has no variance
         rhat, ess = rhat_and_ess(rates)
     kept = (high - low) / (0.95 * max_rate)
+    determined = (kept < _WIDEST_DETERMINED) & (high < NEAR_LIMIT * max_rate)
     table = rate_table(names, best=best, median=median, low=low, high=high)
-    others = {"rhat": rhat, "ess": ess, "prior_range_kept": kept, "determined": kept < _WIDEST_DETERMINED}
+    others = {"rhat": rhat, "ess": ess, "prior_range_kept": kept, "determined": determined}
     return table.assign({name: ("parameter", values) for name, values in others.items()})
 
 

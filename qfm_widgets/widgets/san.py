@@ -52,9 +52,7 @@ class SanWidget(AnalysisWidget):
         help="The common Pareto index behind the fast/slow threshold. Empty for the measured mean.",
     )  # fmt: skip
     organoid = slider("Simulated organoid", 1, 1, 20, whole=True, effect="draw", tabs=[COMPETITION])
-    method = choice(
-        "Likelihood", "default", {"default": "Every day", "paper": "As in the paper"}, tabs=[POSTERIOR, MODEL]
-    )
+    method = choice("Likelihood", "default", {"default": "Every day", "paper": "As in the paper"}, tabs=[POSTERIOR])
     max_rate = slider("Prior's upper limit", 4, 1, 10, step=0.5, limits=(0.01, MAX_RATE), tabs=[POSTERIOR])
     founders = slider("Founder cells", 30_000, 100, 1e6, log=True, whole=True, limits=(1, MAX_FOUNDERS), tabs=[MODEL])
     intervals = text("Days between intervals", effect="draw", tabs=[MODEL], help="Such as 0, 3, 6, 11, 40.")

@@ -85,7 +85,7 @@ def test_log_likelihood(experiment, expected):
     assert likelihood.observations.tolist() == [19, 21, 21]
     assert likelihood(model) == pytest.approx(-18.86, abs=0.15)
     for row in expected("exact_loglik").to_numpy():
-        rates = model.with_rates(dict(zip(san.model.PAPER_FREE, row, strict=False))).rates
+        rates = model.with_rates(dict(zip(san.PAPER_FREE, row, strict=False))).rates
         terms = likelihood.terms(rates[None])[0]
         assert terms[0] == pytest.approx(row[6], abs=1e-3)
         assert terms.sum() == pytest.approx(row[7], abs=0.15)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..panel import Panel, chart, emphasis
 
-DASHED, DOTTED = (6, 3), (2, 3)
+DASHED, DOTTED = (5, 2), (1.5, 2.5)
 BAND_OPACITY = 0.17
 
 
@@ -30,7 +30,7 @@ class Series:
     name: str
     colour: str
     symbol: str = "stroke"  # in the legend: "stroke", "square" for a band, or the shape of the points
-    dash: tuple[int, int] = (1, 0)
+    dash: tuple[float, float] = (1, 0)
     width: float = 2.0
     opacity: float = 1.0
     size: float = 38  # of a point
@@ -104,59 +104,64 @@ def in_order(field: str) -> Any:
 
 
 def build(x: Axis, y: Axis, series: tuple[Series, ...], kinds: tuple[str, ...]) -> Any:
-    names = [each.name for each in series]
+    def styled(channel: Any, style: str) -> Any:
+        return channel("series:N", scale=_scale(series, style), legend=None)
 
-    def by_series(channel: Any, style: str, legend: Any = None) -> Any:
-        scale = alt.Scale(domain=names, range=[getattr(each, style) for each in series])
-        return channel("series:N", scale=scale, legend=legend)
-
-    def in_legend(style: str) -> Any:
-        return alt.ExprRef(f"{json.dumps([getattr(each, style) for each in series])}[datum.index]")
-
-    legend = alt.Legend(
-        title=None,
-        symbolType=in_legend("symbol"),
-        symbolDash=in_legend("dash"),
-        symbolOpacity=in_legend("opacity"),
-        symbolStrokeWidth=in_legend("width"),
-        symbolFillColor=in_legend("colour"),
-        symbolSize=120,
-    )
-    shown = legend if len(series) > 1 else None
     place = {"x": position(alt.X, "x", x, "xRange"), "y": position(alt.Y, "y", y, "yRange")}
     tips = [alt.Tooltip(f"{name}:Q", title=axis.title, format=",.4~r") for name, axis in zip("xy", (x, y), strict=True)]
-    named = {"tooltip": [alt.Tooltip("name:N", title="Shows"), *tips], **place}
-    # The one legend lists every series, and hangs on the lines if there are any.
-    stroke = by_series(alt.Stroke, "colour", shown)
-    fill = by_series(alt.Fill, "colour", None if "lines" in kinds else shown)
-    layers: Mapping[str, Any] = {
-        "bands": chart("bands").mark_area(clip=True, opacity=BAND_OPACITY).encode(**place, y2="low:Q", fill=fill),
+    pickable = {**place, "tooltip": [alt.Tooltip("name:N", title="Shows"), *tips], "opacity": _fade_pickable()}
+    layers = {
+        "bands": chart("bands")
+        .mark_area(clip=True, opacity=BAND_OPACITY)
+        .encode(**place, y2="low:Q", fill=styled(alt.Fill, "colour")),
         "lines": chart("lines")
         .transform_calculate(name="datum.pick || datum.series")
         .mark_line(clip=True)
         .encode(
-            **named,
-            stroke=stroke,
+            **pickable,
             detail="line:N",
-            strokeDash=by_series(alt.StrokeDash, "dash"),
-            strokeWidth=by_series(alt.StrokeWidth, "width"),
-            opacity=_fade_pickable(emphasis(dimmed=0.25)),
+            stroke=styled(alt.Stroke, "colour"),
+            strokeDash=styled(alt.StrokeDash, "dash"),
+            strokeWidth=styled(alt.StrokeWidth, "width"),
         ),
         "points": chart("points")
         .transform_calculate(name="datum.pick || datum.series")
         .mark_point(clip=True, filled=True, strokeWidth=0)
         .encode(
-            **named,
-            fill=fill,
-            shape=by_series(alt.Shape, "symbol"),
-            size=by_series(alt.Size, "size"),
-            fillOpacity=by_series(alt.FillOpacity, "opacity"),
-            opacity=_fade_pickable(emphasis(dimmed=0.25)),
+            **pickable,
+            fill=styled(alt.Fill, "colour"),
+            shape=styled(alt.Shape, "symbol"),
+            size=styled(alt.Size, "size"),
+            fillOpacity=styled(alt.FillOpacity, "opacity"),
         ),
     }
-    return alt.layer(*(layers[kind] for kind in kinds)).interactive(name="zoom")
+    return alt.layer(*(layers[kind] for kind in kinds), _legend(series, kinds[0])).interactive(name="zoom")
 
 
-def _fade_pickable(opacity: Mapping[str, Any]) -> Any:
+def _scale(series: tuple[Series, ...], style: str) -> alt.Scale:
+    return alt.Scale(type="ordinal", domain=[s.name for s in series], range=[getattr(s, style) for s in series])
+
+
+def _legend(series: tuple[Series, ...], table: str) -> Any:
+    """A layer without marks, because Vega-Lite cannot merge the legends of lines, bands and points."""
+
+    def each(style: str) -> Any:
+        return alt.ExprRef(f"{json.dumps([getattr(s, style) for s in series])}[datum.index]")
+
+    legend = alt.Legend(
+        title=None,
+        symbolType=each("symbol"),
+        symbolDash=each("dash"),
+        symbolOpacity=each("opacity"),
+        symbolStrokeWidth=each("width"),
+        symbolFillColor=each("colour"),
+        symbolSize=130,
+    )
+    colour = alt.Color("key:N", scale=_scale(series, "colour"), legend=legend)
+    return chart(table).transform_filter("false").mark_line().encode(color=colour)
+
+
+def _fade_pickable() -> Any:
     """Marks that cannot be picked, such as the model's curves, stay clear during a selection."""
+    opacity = emphasis(dimmed=0.25)
     return {**opacity, "condition": [{"test": "!datum.pick", "value": 1}, *opacity["condition"]]}

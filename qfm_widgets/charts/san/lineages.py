@@ -21,7 +21,7 @@ def lineage_count_panel(result: san.SanResult) -> Panel:
     curves, model, data = Curves(DAY, Axis("Lineages", log=True)), result.model, result.data
     curves.points(MEASURED, data.samples.day, data.samples.lineages, sample_labels(result))
     observed = [san.observed_lineages(model, day, run) for day, run in result.sequencing.items()]
-    curves.points(Series("Model, observed", RED, "diamond", width=0), data.days, observed)
+    curves.points(Series("Model, observed", RED, "diamond", width=0, size=70), data.days, observed)
     counts = san.lineage_counts(model, np.linspace(0, data.last_day, 41))
     curves.line(Series("Model, extant", RED, dash=DOTTED, width=1.5), counts.day, counts.extant)
     curves.line(Series("With S-cells", BLUE), counts.day, counts.with_s_cells)

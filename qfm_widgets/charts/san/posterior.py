@@ -41,7 +41,13 @@ def _marginals() -> Any:
         return rows.transform_calculate(part=repr(name)).encode(color=colour)
 
     x = alt.X("x:Q", title="Rate (per cell and day)", axis=alt.Axis(tickCount=5))
-    y = alt.Y("density:Q", title="Density", stack=None, axis=alt.Axis(tickCount=3))
+    y = alt.Y(
+        "density:Q",
+        title="Density",
+        stack=None,
+        scale=alt.Scale(domain={"unionWith": [0, 1]}),
+        axis=alt.Axis(tickCount=3),
+    )
     tips = [alt.Tooltip("rate:N", title="Rate"), alt.Tooltip("now:Q", title="Present rate", format=".3~r")]
     posterior = layer("Posterior").mark_area(interpolate="step-after", opacity=0.85).encode(x=x, y=y, tooltip=tips)
     prior = layer("Prior").mark_line(strokeWidth=1.5).encode(x=x, y="prior:Q")
@@ -97,7 +103,7 @@ def rate_table(result: san.SanResult) -> Panel:
     for interval in dict.fromkeys(name.split()[1] for name in result.free):
         quantiles = np.quantile(growth.sel(interval=interval), QUANTILES).round(3)
         rows.loc[f"Net growth of {rate_label(f'S {interval}')}", ["2.5%", "Median", "97.5%"]] = quantiles
-    caption = "Per cell and day. A rate is determined if the data rule out at least half of its prior range."
+    caption = "Per cell and day. A rate is determined if the data halve its prior range and keep it from the limit."
     return table_panel("Rates", caption, rows.rename_axis("Rate").reset_index())
 
 

@@ -22,7 +22,7 @@ MEASURED = Series("Measured", INK, "circle", width=0, opacity=0.75)
 SEQUENCED = Series("Model, sequenced", RED)
 UNSEQUENCED = Series("Model, true sizes", RED, dash=DOTTED, width=1.5)
 ZIPF = Series("Zipf line", MUTED, dash=DASHED, width=1.2)
-THRESHOLD = Series("Fast/slow threshold", SKY, "diamond", width=0, size=120)
+THRESHOLD = Series("Fast/slow threshold", SKY, "diamond", width=0, size=180)
 CELL_SERIES = {
     "total": Series("Model, all cells", RED),
     "S": Series("S-cells", BLUE),
@@ -72,7 +72,7 @@ def organoid_size_panel(result: san.SanResult, simulated: san.Organoid | None = 
     days, cells = data.organoid_sizes.day.to_numpy(), data.organoid_sizes.cells.to_numpy()
     if len(days):
         step = -(-len(days) // _MOST_SIZES)
-        curves.points(Series("Measured", MUTED, "circle", width=0, opacity=0.5, size=12), days[::step], cells[::step])
+        curves.points(Series("Measured", MUTED, "circle", width=0, opacity=0.5, size=18), days[::step], cells[::step])
     means = san.mean_cells(model, curve_days(model, data.last_day))
     for name, series in CELL_SERIES.items():
         curves.line(series, means.day, means[name])
