@@ -47,6 +47,8 @@ def assess(
                     f"The model misses the data by {np.sqrt(dispersion):.1f} times what the scatter among animals "
                     "explains; intervals are widened to match. An edge may be missing, or the rates change.",
                 ]
+    if model.graph.logistic and model.solve().min() < -1:
+        notes = [*notes, f"{model.graph.root!r}, the remainder of its cluster, falls below zero. Bound its exits."]
     covariance = np.zeros((model.graph.size,) * 2)
     covariance[np.ix_(problem.free, problem.free)] = dispersion * covariance_at(problem, problem.start)
     estimates = estimates_table(problem, _curvature_limits(problem, covariance, cutoff))

@@ -55,6 +55,8 @@ def example(inflamed: bool = False) -> FlowFit:
     """
     model = example_model()
     if inflamed:
-        model = model.edited({"MPP->GMP": 1.25 * model["MPP->GMP"], "GMP->Neutrophil": 1.6 * model["GMP->Neutrophil"]})
+        for source, target in (("MPP", "GMP"), ("GMP", "Neutrophil")):  # further divisions pay for doubled exits
+            edge, growth = f"{source}->{target}", f"proliferation {source}"
+            model = model.edited({edge: 2 * model[edge], growth: model[growth] + model[edge]})
     counts = simulate(model, DAYS, rng=int(inflamed))
     return replace(fit(counts, list(model.graph.edges), starts=2), simulated=True)

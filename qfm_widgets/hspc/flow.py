@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -42,6 +43,11 @@ class FlowModel(Record):
 
     def summary(self) -> str:
         return f"{self.graph.summary()}, days {self.start_time:g} to {self.end_time:g}"
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The parameters, and the curves that follow from them."""
+        parameters = pd.DataFrame({"parameter": self.graph.names, "value": self.values})[self.graph.used]
+        return {"parameters": parameters, "curves": self.solve().to_dataframe().reset_index()}
 
     def __getitem__(self, name: str) -> float:
         """A parameter by name, such as "A->B" or "proliferation A"; without a phase, the last phase's."""
@@ -104,16 +110,20 @@ class FlowModel(Record):
         The knock-out lasts: cells that enter are lost. `method="paper"` empties the compartments only once.
         """
         check_choice("method", method, METHODS)
-        graph, gone = self.graph, self.graph.members(compartments)
-        days = self.checked_days(None if elapsed is None else self.start_time + np.asarray(elapsed, dtype=float))
-        if method == "paper":
-            values = self.values.copy()
-            values[graph.initial_slots[:, gone]] = 0
-            after = replace(self, values=values).solve(days).to_numpy()
-        else:
-            after = self.knocked_out(compartments).solve(days).to_numpy() * ~gone
+        if method == "default":
+            return self.relative_to(self, elapsed, ablated=compartments)
+        values = self.values.copy()
+        values[self.graph.initial_slots[:, self.graph.members(compartments)]] = 0
+        return replace(self, values=values).relative_to(self, elapsed)
+
+    def relative_to(
+        self, baseline: "FlowModel", elapsed: ArrayLike | None = None, *, ablated: str | Iterable[str] = ()
+    ) -> xr.DataArray:
+        """Each cluster's size over its size in `baseline`, by days elapsed. It follows the last population."""
+        graph, days = self.graph, self._days_after(elapsed)
+        after = self.knocked_out(ablated).solve(days).to_numpy()[:, -1] * ~graph.members(ablated)
         with np.errstate(all="ignore"):
-            ratio = (after[:, -1] @ graph.membership) / (self.solve(days).to_numpy()[:, -1] @ graph.membership)
+            ratio = (after @ graph.membership) / (baseline.solve(days).to_numpy()[:, -1] @ graph.membership)
         coords = {"elapsed": days - self.start_time, "cluster": graph.clusters}
         return xr.DataArray(ratio, coords, list(coords), name="relative_size")
 
@@ -131,7 +141,7 @@ class FlowModel(Record):
         for name, count in dict(cells).items():
             check_choice("cluster", as_name(name), self.graph.clusters)
             start[self.graph.clusters.index(as_name(name))] = check_number(f"cells[{name!r}]", count, 0)
-        days = self.checked_days(None if elapsed is None else self.start_time + np.asarray(elapsed, dtype=float))
+        days = self._days_after(elapsed)
         sizes = self.seeded(start).solve(days).to_numpy()[:, 0] @ self.graph.membership
         coords = {"elapsed": days - self.start_time, "cluster": self.graph.clusters}
         return xr.DataArray(sizes, coords, list(coords), name="cells", attrs={"units": "cells"})
@@ -167,7 +177,11 @@ class FlowModel(Record):
         """Which set of rates holds at `time`."""
         return int(np.searchsorted(self.graph.switch_times, np.inf if time is None else time, side="right"))
 
+    def _days_after(self, elapsed: ArrayLike | None) -> Floats:
+        return self.checked_days(None if elapsed is None else self.start_time + np.asarray(elapsed, dtype=float))
+
     def checked_days(self, times: ArrayLike | None) -> Floats:
+        """`times` as an array; by default an even grid over the experiment."""
         if times is None:
             return np.linspace(self.start_time, self.end_time, 129)
         days = np.ravel(np.asarray(times, dtype=float))

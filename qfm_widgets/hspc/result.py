@@ -85,12 +85,20 @@ class FlowFit(Result):
         """`model.journey_times()` with intervals from the curvature."""
         model, graph = self.model, self.model.graph
         days, seeded = model.journey_times(), model.seeded(np.eye(len(graph.clusters))[graph.root_cluster])
-        rates, error = np.flatnonzero(graph.used[: graph.initial_slots[0, 0]]), np.zeros(len(days))
+        rates, root = np.flatnonzero(graph.used[: graph.initial_slots[0, 0]]), np.flatnonzero(graph.in_root)
+        free, slots = (
+            np.append(rates, seeded.graph.initial_slots[0, root]),
+            np.append(rates, graph.initial_slots[-1, root]),
+        )
+        # The one cell is split over the root's compartments as the fitted starting sizes are.
+        chain, whole = np.eye(len(free)), max(model.values[slots[len(rates) :]].sum(), 1e-9)
+        chain[len(rates) :, len(rates) :] = (np.eye(len(root)) - seeded.values[free[len(rates) :], None]) / whole
+        error = np.zeros(len(days))
         for cluster in np.flatnonzero(days.to_numpy() > 0):
             pair = float(days[cluster]) * np.array([1, 1.001])
-            sizes, slopes = integrate(seeded.graph, seeded.values, model.start_time, model.start_time + pair, rates)
+            sizes, slopes = integrate(seeded.graph, seeded.values, model.start_time, model.start_time + pair, free)
             rise = np.diff(sizes[:, 0] @ graph.membership[:, cluster])[0] / 0.001  # for each unit of log time
-            error[cluster] = self._error(slopes[0, 0] @ graph.membership[:, cluster] / max(rise, 1e-12), rates)
+            error[cluster] = self._error(slopes[0, 0] @ graph.membership[:, cluster] @ chain / max(rise, 1e-12), slots)
         factor = np.exp(np.minimum(self.cutoff * error, 20))
         columns = {"journey_time": days, "lower": days / factor, "upper": days * factor}
         return xr.Dataset({name: column.assign_attrs(units="days") for name, column in columns.items()})

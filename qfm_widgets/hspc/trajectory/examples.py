@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...core import RngLike, seed_from, stream
 from .fitting import fit_trajectory
-from .model import FINAL_FINENESS, OCCUPIED, Dynamics, spline_basis
+from .model import FINAL_FINENESS, Dynamics, spline_basis
 from .result import TrajectoryFit
 
 TRUE_NODES = np.array(
@@ -36,7 +36,7 @@ def example_cells(rng: RngLike = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
         where = {"time": _DAYS[visit], "replicate": f"m{animal + 1}"}
         density = solved[visit, :, 0].clip(0) * np.exp(spline_basis(centres) @ random.normal(0, 0.15, 9))
         position = (random.choice(_GRID, _SEQUENCED, p=density / density.sum()) + random.random(_SEQUENCED)) / _GRID
-        cells.append(pd.DataFrame({**where, "pseudotime": position / OCCUPIED}))
+        cells.append(pd.DataFrame({**where, "pseudotime": position}))
         sizes.append({**where, "size": solved[visit].sum() * random.lognormal(-0.02, 0.2)})
     return pd.concat(cells, ignore_index=True), pd.DataFrame(sizes)
 

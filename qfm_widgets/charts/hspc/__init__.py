@@ -1,0 +1,1 @@
+"""Figures of flow models and trajectories."""

@@ -1,0 +1,152 @@
+"""Cells through time: data against the fit, and a changed model against its baseline."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.optimize import isotonic_regression
+
+from ...hspc import FlowFit, FlowModel
+from ...hspc.graph import Graph
+from ..panel import Panel, chart, emphasis
+from ..theme import BLUE, MUTED, RED, colour_scale, type_colours
+
+POPULATIONS = {"labelled": RED, "unlabelled": BLUE, "cells": BLUE}
+DAY = alt.X("time:Q", title="Day", scale=alt.Scale(zero=False, nice=False, padding=6))
+_POINTS = 40
+_MOST_DOTS = 6000
+_MOST_NAMES = 10
+
+
+def drawn_days(model: FlowModel) -> np.ndarray:
+    """Denser at first, where the label moves fastest."""
+    days = model.start_time + (model.end_time - model.start_time) * np.linspace(0, 1, _POINTS) ** 2
+    return np.union1d(days, model.graph.switch_times)
+
+
+def course_tables(result: FlowFit | FlowModel) -> dict[str, pd.DataFrame]:
+    if isinstance(result, FlowFit):
+        curves = result.curves(drawn_days(result.model)).to_dataframe().reset_index()
+        dots = result.counts.to_dataframe().dropna().reset_index()
+        dots = dots.sample(min(len(dots), _MOST_DOTS), random_state=0).sort_index()
+    else:
+        solved = result.solve(drawn_days(result))
+        sizes = solved.groupby(solved["compartment"].copy(data=[*result.graph.observed_as]).rename("cluster")).sum()
+        curves = sizes.to_dataframe().reset_index().assign(lower=np.nan, upper=np.nan)
+        dots = curves.head(0)
+    ceiling = 5 * max(curves["cells"].max(), dots["cells"].max() if len(dots) else 0)
+    curves = curves.assign(cells=curves["cells"].clip(0), upper=curves["upper"].clip(upper=ceiling))
+    small = dict.fromkeys(["time", "cells", "lower", "upper"], np.float32)
+    return {
+        "curves": curves.rename(columns={"cluster": "pick"}).astype(small),
+        "dots": dots.rename(columns={"cluster": "pick"})[["time", "pick", "population", "cells"]],
+    }
+
+
+def time_course(tables: dict[str, pd.DataFrame], cluster: str, time: float, height: int) -> Panel:
+    """The selected cluster, or else `cluster`. The browser picks the rows, so a click works in a report too."""
+    meaning = "Dots are animals, lines the fit, and bands its 95% range." if len(tables["dots"]) else "The model."
+    caption, params = f"{meaning} Click a disc for another cluster.", {"fallback": cluster, "now": time}
+    populations = tuple(tables["curves"]["population"].unique())
+    return Panel("Time course", caption, _time_course, tables, (populations,), params, span=0.44, height=height - 40)
+
+
+def all_courses(tables: dict[str, pd.DataFrame], graph: Graph) -> Panel:
+    rows = pd.concat([tables["curves"], tables["dots"].rename(columns={"cells": "seen"})], ignore_index=True)
+    rows["order"] = rows["pick"].map({graph.observed_as[node]: rank for rank, node in enumerate(graph.reached)})
+    populations = tuple(rows["population"].unique())
+    caption = "Dots are animals and lines the fit. Look for runs of dots on one side of a line."
+    return Panel("Every cluster", caption, _all_courses, {"rows": rows}, (populations,), height=90)
+
+
+def ticks_at(values: Iterable[float], spec: str, **options: Any) -> alt.Axis:
+    """An axis that labels each of these ticks; left alone, a log axis skips some and gives all one prefix."""
+    return alt.Axis(values=list(values), labelExpr=f"format(datum.value, '{spec}')", labelOverlap="greedy", **options)
+
+
+def _cells(field: str, title: str | None = "Cells", step: int = 1) -> alt.Y:
+    axis = ticks_at([0, *(10**power for power in range(step, 13, step))], "~s")
+    return alt.Y(
+        f"{field}:Q", title=title, scale=alt.Scale(type="symlog", zero=False, nice=False, padding=6), axis=axis
+    )
+
+
+def _population(populations: tuple[str, ...]) -> alt.Color:
+    return alt.Color("population:N", scale=colour_scale({name: POPULATIONS[name] for name in populations}), title=None)
+
+
+def _cursor() -> alt.Chart:
+    now = alt.Chart(alt.InlineData([{}])).transform_calculate(time="now")
+    return now.mark_rule(strokeDash=[3, 3]).encode(x=DAY)
+
+
+def _time_course(populations: tuple[str, ...]) -> Any:
+    shown = "datum.pick === (length(selected) ? selected[length(selected) - 1] : fallback)"
+    curves, dots = (chart(name).transform_filter(shown) for name in ("curves", "dots"))
+    name = curves.transform_aggregate(rows="count()", groupby=["pick"])
+    tooltip = [alt.Tooltip("time:Q", title="Day"), alt.Tooltip("cells:Q", title="Cells", format=",.3~r")]
+    shared = {"x": DAY, "color": _population(populations)}
+    return alt.layer(
+        _cursor(),
+        curves.mark_area(opacity=0.2).encode(y=_cells("lower"), y2="upper:Q", **shared),
+        curves.mark_line().encode(y=_cells("cells"), **shared),
+        dots.mark_circle(size=24, opacity=0.7).encode(y=_cells("cells"), tooltip=tooltip, **shared),
+        name.mark_text(align="left", x=4, y=-9, fontSize=12, fontWeight="bold", limit=260).encode(text="pick:N"),
+    )
+
+
+def _all_courses(populations: tuple[str, ...]) -> Any:
+    base = alt.Chart().encode(x=DAY.axis(tickCount=4), color=_population(populations))
+    lines = base.transform_filter("isValid(datum.cells)").mark_line(strokeWidth=1.5).encode(y=_cells("cells", step=2))
+    dots = (
+        base.transform_filter("isValid(datum.seen)").mark_circle(size=12, opacity=0.6).encode(y=_cells("seen", step=2))
+    )
+    panel = alt.Facet(
+        "pick:N",
+        title=None,
+        sort=alt.EncodingSortField("order", op="min"),
+        header=alt.Header(labelLimit=140, labelPadding=2),
+    )
+    return (
+        alt.layer(dots, lines, data=alt.NamedData("rows"))
+        .facet(panel, columns=5, spacing=14)
+        .resolve_scale(x="independent", y="independent")
+    )
+
+
+def effect(ratios: xr.DataArray, start: float, time: float, height: int) -> Panel:
+    """`ratios` are those of `FlowModel.relative_to`."""
+    rows = ratios.fillna(1.0).rename(cluster="pick").to_dataframe().reset_index()
+    rows["time"] = start + rows.pop("elapsed")
+    rows["shown"] = rows["relative_size"].clip(0.01, 100)
+    rows["colour"] = rows["pick"].map(type_colours(rows["pick"].unique()))
+    ends = rows[(rows["time"] == rows["time"].max()) & (np.abs(np.log(rows["shown"])) > 0.02)].sort_values("shown")
+    ends = ends.iloc[np.unique(np.linspace(0, len(ends) - 1, min(len(ends), _MOST_NAMES)).round().astype(int))]
+    reach = np.log([min(rows["shown"].min(), 0.5), max(rows["shown"].max(), 2)])
+    # The nearest places for the names that keep them a line apart.
+    gap = 13 / height * np.ptp(reach) * np.arange(len(ends))
+    if len(ends):
+        level = isotonic_regression(np.log(ends["shown"]) - gap).x.clip(reach[0], reach[1] - gap[-1])
+        ends = ends.assign(shown=np.exp(level + gap))
+    caption = "Each cluster's size over the baseline's, cut off at a hundredfold. Point at a line for its name."
+    tables = {"rows": rows, "ends": ends, "reach": pd.DataFrame({"shown": np.exp(reach)})}
+    return Panel("Effect", caption, _effect, tables, params={"now": time}, span=0.44, height=height)
+
+
+def _effect() -> Any:
+    axis = ticks_at([0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 100], "~g")
+    ratio = alt.Y(
+        "shown:Q", title="Size over the baseline's", scale=alt.Scale(type="log", nice=False, padding=6), axis=axis
+    )
+    shared = {"x": DAY, "y": ratio, "color": alt.Color("colour:N", scale=None), "opacity": emphasis(dimmed=0.35)}
+    tooltip = [alt.Tooltip("pick:N", title="Cluster")]
+    return alt.layer(
+        _cursor(),
+        chart("reach").mark_point(opacity=0).encode(y=ratio),
+        chart("rows").mark_line().encode(detail="pick:N", tooltip=tooltip, **shared),
+        alt.Chart(alt.InlineData([{"shown": 1}])).mark_rule(color=MUTED).encode(y=ratio),
+        chart("ends").mark_text(align="left", dx=5, limit=90, fontWeight="bold").encode(text="pick:N", **shared),
+    )

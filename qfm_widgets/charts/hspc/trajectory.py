@@ -1,0 +1,83 @@
+"""A trajectory: its densities and size against the fit, and its rates along pseudotime."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from ...hspc import TrajectoryFit
+from ..panel import Panel, chart
+from ..theme import BLUE, INK, MUTED
+from .courses import DAY, ticks_at
+
+_PSEUDOTIME = alt.X(
+    "pseudotime:Q", title="Pseudotime", scale=alt.Scale(nice=False, zero=False), axis=alt.Axis(tickCount=4)
+)
+_RATES = {
+    "drift": ("Drift", "Drift (pseudotime a day)", "How fast cells differentiate."),
+    "growth": ("Growth", "Net growth (1/day)", "Division less death and exit."),
+}
+_MOST_TIMES = 20
+
+
+def trajectory_panels(fit: TrajectoryFit) -> list[Panel]:
+    count = fit.densities.sizes["time"]
+    shown = fit.densities.isel(time=np.unique(np.linspace(0, count - 1, _MOST_TIMES).round().astype(int)))
+    densities = shown.to_dataframe().reset_index()
+    densities["day"] = [f"Day {day:g}" for day in densities["time"]]
+    caption = "Grey: the labelled cells of all animals of a day. Blue: the fit."
+    columns = count if count <= 6 else 5
+    panels = [Panel("Where the labelled cells are", caption, _densities, {"rows": densities}, (columns,), height=85)]
+    for rate, (title, axis, meaning) in _RATES.items():
+        rows = fit.rates[[rate, f"{rate}_lower", f"{rate}_upper"]].to_dataframe()
+        rows = rows.set_axis(["value", "lower", "upper"], axis=1)
+        rows = rows.clip(*3 * np.abs(rows["value"]).max() * np.array([-1, 1])).reset_index()
+        caption = meaning + " The 95% band is cut at thrice the peak." * (fit.covariance is not None)
+        panels.append(Panel(title, caption, _rate, {"rows": rows}, (axis,), span=0.33, height=190))
+    sizes = fit.sizes.to_dataframe().reset_index()
+    factor = np.exp(sizes["sd"] / sizes["mean"] / np.sqrt(sizes["replicates"]))
+    sizes = sizes.assign(lower=sizes["mean"] / factor, upper=sizes["mean"] * factor)
+    caption = "Means with standard errors, and the fit."
+    return [*panels, Panel("Size", caption, _sizes, {"rows": sizes}, span=0.33, height=190)]
+
+
+def _densities(columns: int) -> Any:
+    base = alt.Chart().encode(x=_PSEUDOTIME)
+    seen = base.mark_area(interpolate="step", color=MUTED, opacity=0.35)
+    seen = seen.encode(y=alt.Y("observed:Q", title="Density", axis=alt.Axis(tickCount=3, labelFlush=True)))
+    fitted = base.mark_line(color=BLUE, strokeWidth=1.5).encode(y=alt.Y("fitted:Q", title="Density"))
+    day = alt.Facet(
+        "day:N", title=None, sort=alt.EncodingSortField("time", op="min"), header=alt.Header(labelPadding=2)
+    )
+    return (
+        alt.layer(seen, fitted, data=alt.NamedData("rows"))
+        .facet(day, columns=columns, spacing=14)
+        .resolve_scale(x="independent", y="independent")
+    )
+
+
+def _rate(title: str) -> Any:
+    base = chart("rows").encode(x=_PSEUDOTIME)
+    tooltip = [alt.Tooltip(f"{name}:Q", format=".3~g") for name in ("pseudotime", "value", "lower", "upper")]
+    return alt.layer(
+        alt.Chart(alt.InlineData([{"value": 0}])).mark_rule().encode(y=alt.Y("value:Q", title=title)),
+        base.mark_area(opacity=0.2).encode(y=alt.Y("lower:Q", title=title), y2="upper:Q"),
+        base.mark_line().encode(y="value:Q"),
+        base.mark_circle(size=120, opacity=0).encode(y="value:Q", tooltip=tooltip),
+    )
+
+
+def _sizes() -> Any:
+    def cells(field: str) -> alt.Y:
+        axis = ticks_at([tick * 10**power for power in range(13) for tick in (1, 3)], "~s")
+        return alt.Y(
+            f"{field}:Q", title="Labelled cells", scale=alt.Scale(type="log", nice=False, padding=8), axis=axis
+        )
+
+    base = chart("rows").encode(x=DAY)
+    tooltip = [alt.Tooltip(f"{name}:Q", format=",.3~r") for name in ("time", "mean", "fitted")]
+    return alt.layer(
+        base.mark_line().encode(y=cells("fitted")),
+        base.mark_rule(color=INK).encode(y=cells("lower"), y2="upper:Q"),
+        base.mark_circle(color=INK, opacity=1, size=30).encode(y=cells("mean"), tooltip=tooltip),
+    )
