@@ -1,7 +1,8 @@
 """The maximum-likelihood time since the common ancestor, for every pair of cells.
 
 The slope of a pair's log-likelihood is a sum of tabulated curves: one for each cell, one for each allele that the
-two share, and one taken off for each site that only one of them has. The kernel adds them and finds the zero.
+two share, and corrections for gaps. A cell's curve cancels, at each of its gaps, what most partners bring to that
+site, so that few pairs need a correction. The kernel adds the curves and finds the zero.
 """
 
 from collections.abc import Iterator
@@ -31,9 +32,10 @@ _AREA = np.gradient(_GRID) / np.maximum(_WEIGHT, _WEIGHT[1])
 
 
 class _Curves(NamedTuple):
-    """Rows 0..sites-1 of `table` take off an unmutated site, the next a mutated one; the rest add an allele."""
+    """Rows 0..sites-1 of `table` are for a gap against the rarer kind, the next for two gaps, the rest for alleles."""
 
     states: NDArray[np.int32]  # shared alleles as rows of `table`, 1 for an allele that no other cell has
+    rarer: NDArray[np.bool_]  # whether the entry is of its site's rarer kind, mutated or unmutated
     cells: NDArray[np.float32]
     table: NDArray[np.float32]
 
@@ -76,7 +78,8 @@ def _blocks(model: Model, executor: Executor | None) -> Iterator[NDArray[np.floa
 def _block(curves: _Curves, start: int) -> NDArray[np.float32]:
     """The times between one tile of cells and all the cells from `start` on."""
     times = np.empty((len(curves.states) - start, min(_TILE, len(curves.states) - start)), np.float32)
-    _fill_block(curves.states[start:], curves.cells[start:], curves.table, times)
+    starts, members = _index_tile(curves, slice(start, start + _TILE))
+    _fill_block(curves.states[start:], curves.rarer[start:], curves.cells[start:], curves.table, starts, members, times)
     return times.T
 
 
@@ -101,38 +104,38 @@ def _curves(model: Model) -> _Curves:
 
     rows = np.concatenate([[0], np.ones(len(model.priors) - 1, np.int32), [-1, -1]]).astype(np.int32)
     rows[shared] = 2 * len(rate) + np.arange(len(shared))
-    cells = (states == 0) @ site_curves[0] + (states > 0) @ site_curves[1]
-    table = np.concatenate([-site_curves[0], -site_curves[1], allele_curves])
-    return _Curves(rows[states], *(part.astype(np.float32).reshape(-1, 2, WIDTH) for part in (cells, table)))
+    mostly_mutated = (states > 0).sum(axis=0) > (states == 0).sum(axis=0)
+    common, rare = np.where(mostly_mutated[:, None], site_curves[::-1], site_curves)
+    cells = (states == 0) @ site_curves[0] + (states > 0) @ site_curves[1] - (states < 0) @ common
+    table = np.concatenate([common - rare, 2 * common, allele_curves])
+    rarer = np.where(mostly_mutated, states == 0, states > 0)
+    return _Curves(rows[states], rarer, *(part.astype(np.float32).reshape(-1, 2, WIDTH) for part in (cells, table)))
 
 
-@kernel
-def _index_tile(states: NDArray[np.int32], size: int, n_rows: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """List the first `size` cells under each row of the table that they match, and under `n_rows + site` if unread."""
-    sites = states.shape[1]
-    starts = np.zeros(n_rows + sites + 2, np.int32)
-    members = np.empty(2 * size * sites, np.int32)
-    for filling in range(2):
-        for cell in range(size):
-            for site in range(sites):
-                state = states[cell, site]
-                for second in range(1 + (state > 1)):
-                    key = state if second else n_rows + site if state < 0 else site + sites * (state > 0)
-                    if filling:
-                        members[starts[key + 1]] = cell
-                    starts[key + 2 - filling] += 1
-        if not filling:
-            for key in range(1, len(starts)):
-                starts[key] += starts[key - 1]
-    return starts, members
+def _index_tile(curves: _Curves, tile: slice) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+    """List the tile's cells under their alleles' rows, `site` if of the rarer kind, and `sites + site` if unread."""
+    states = curves.states[tile]
+    site = np.arange(states.shape[1])
+    kinds = np.where(states < 0, len(site) + site, np.where(curves.rarer[tile], site, -1))
+    keys = np.hstack([kinds, np.where(states > 1, states, -1)])
+    members, keys = np.nonzero(keys >= 0)[0], keys[keys >= 0]
+    starts = np.append(0, np.cumsum(np.bincount(keys, minlength=len(curves.table))))
+    return starts, members[np.argsort(keys.astype(np.min_scalar_type(len(curves.table))), kind="stable")].astype(
+        np.int32
+    )
 
 
 @vector_kernel
 def _fill_block(
-    states: NDArray[np.int32], cells: NDArray[np.float32], table: NDArray[np.float32], times: NDArray[np.float32]
+    states: NDArray[np.int32],
+    rarer: NDArray[np.bool_],
+    cells: NDArray[np.float32],
+    table: NDArray[np.float32],
+    starts: NDArray[np.intp],
+    members: NDArray[np.int32],
+    times: NDArray[np.float32],
 ) -> None:
-    size, sites, n_rows = times.shape[1], states.shape[1], len(table)
-    starts, members = _index_tile(states, size, n_rows)
+    size, sites = times.shape[1], states.shape[1]
     halves = np.empty((_TILE, 2, WIDTH), np.float32)
     sums = halves.reshape(_TILE, _LANES)
     near = np.zeros((6, _TILE), np.float32)
@@ -146,9 +149,9 @@ def _fill_block(
             for part in range(2):
                 if state < 0:
                     key = row = site + sites * part
-                elif part == 0:
-                    key, row = n_rows + site, site + sites * (state > 0)
-                elif state > 1:
+                elif part == 0 and rarer[cell, site]:
+                    key, row = sites + site, site
+                elif part == 1 and state > 1:
                     key = row = state
                 else:
                     continue
