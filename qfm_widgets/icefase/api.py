@@ -1,24 +1,27 @@
 """The public function."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import InputError, check_choice, check_limit, check_number, listing, natural_order
+from ..core import InputError, check_choice, check_limit, check_number, listing, natural_order, stage
 from ..io import TableLike
 from ..io.cells import as_name
 from ..tree import TreeLike
+from .coalescent import coalescent_estimates
+from .encounters import Timeline
 from .fase import fase_distances, shared_progenitor_scores
 from .ice import Assignment, paper_estimates
 from .inputs import Inputs, read_inputs
 from .lineage import Lineage
+from .rearranging import Triples
 from .result import IceFaseResult
 from .tables import cautions, edge_table, ice_table, state_table
-from .topology import average_linkage, cut_to, from_merges, named, read_topology
+from .timing import fit_timing
+from .topology import average_linkage, cut_to, in_type_order, named, read_topology
 
 MAX_TYPES = 256
 MAX_CELLS_BY_TYPES = 100_000_000
@@ -37,7 +40,6 @@ def infer(
     timed: bool = False,
     time_unit: str | None = None,
     columns: dict[str, str] | None = None,
-    executor: Executor | None = None,
 ) -> IceFaseResult:
     """Infer the progenitor states behind a time-scaled tree of cells: their hierarchy, times, sizes and biases.
 
@@ -64,19 +66,27 @@ def infer(
     start = min(lineage.tree.time[0] for lineage in lineages)
     end = max(lineage.tree.sampling_time for lineage in lineages)
 
+    if end <= start:
+        raise InputError("The cells of the included types all part at the time of sampling, so nothing can be dated.")
+
     between, n_fase = fase_distances(lineages, start, end)
     if distance == "sps":
         scores = shared_progenitor_scores(lineages)
         between = 1 - scores / (scores.max() or 1) - np.eye(len(names))
+    timeline = Timeline(lineages, start, end)
     given = None if topology is None else read_topology(topology)
-    shape = named(cut_to(given, names) if given else from_merges(average_linkage(between), names))
-
-    assignment = Assignment.of(shape, lineages)
-    estimates = paper_estimates(assignment, start)
-    time = estimates["commitment_time"]
-    if (brief := ~shape.is_leaf & (shape.parent >= 0) & (time - time[shape.parent] < cutoff)).any():
-        assignment = Assignment.of(shape.collapsed(brief, zero_length=False), lineages)
-        estimates = paper_estimates(assignment, start)
+    with stage("Inferring the fate map") as advance:
+        shape = cut_to(given, names) if given else average_linkage(between, names)
+        if not given and method == "default":
+            shape = Triples(timeline, fit_timing(shape, timeline).noise).improved(shape)
+        shape = named(shape if given else in_type_order(shape, names))
+        advance(0.5)
+        estimate = paper_estimates if method == "paper" else coalescent_estimates
+        estimates = estimate(assignment := Assignment.of(shape, lineages), timeline)
+        time = estimates["commitment_time"]
+        if (brief := ~shape.is_leaf & (shape.parent >= 0) & (time - time[shape.parent] < cutoff)).any():
+            assignment = Assignment.of(shape.collapsed(brief, zero_length=False), lineages)
+            estimates = estimate(assignment, timeline)
 
     shape, states = assignment.topology, state_table(assignment, estimates, unit)
     pairs = ("type_a", "type_b")

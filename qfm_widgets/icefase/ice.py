@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..tree import Tree, children_of
+from .encounters import Timeline
 from .lineage import Lineage
 
-Columns = dict[str, NDArray[np.generic]]  # each with an entry for every node of the topology
+Columns = dict[str, NDArray[Any]]  # each with an entry for every node of the topology
 
 # On a true tree a commitment time falls exactly on nodes, and rounding must not decide which side they are on.
 _SLACK = 1e-9
@@ -72,12 +74,10 @@ class Assignment:
         return mothers / len(self.lineages), committed / len(self.lineages)
 
 
-def paper_estimates(assignment: Assignment, start: float) -> Columns:
+def paper_estimates(assignment: Assignment, timeline: Timeline) -> Columns:
     topology = assignment.topology
     _, mean_time = assignment.ice_summary()
-    time = np.nan_to_num(mean_time, nan=start)
-    for state in range(1, len(time)):
-        time[state] = max(time[state], time[topology.parent[state]])
+    time = not_before_parents(topology, np.nan_to_num(mean_time, nan=timeline.start))
     mothers, committed = assignment.branch_counts(time)
     return {
         "commitment_time": time,
@@ -86,6 +86,13 @@ def paper_estimates(assignment: Assignment, start: float) -> Columns:
         "committed_edges": committed,
         "bias": sister_shares(topology, committed),
     }
+
+
+def not_before_parents(topology: Tree, time: NDArray[np.float64]) -> NDArray[np.float64]:
+    time = time.copy()
+    for state in range(1, len(time)):
+        time[state] = max(time[state], time[topology.parent[state]])
+    return time
 
 
 def sister_shares(topology: Tree, amounts: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """One replicate: its tree cut to the cells that count, and the types below each node."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +38,19 @@ class Lineage:
     def daughters(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The nodes sorted by their mothers, and where each mother's daughters start among them."""
         return np.argsort(self.tree.parent, kind="stable")[1:], np.append(0, np.cumsum(self.tree.n_children))
+
+    @cached_property
+    def _cells_by_type(self) -> list[NDArray[np.intp]]:
+        return np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.cell_counts)[:-1])
+
+    def joins(self, types: Sequence[int]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The cells of some types, as positions among the leaves, and the common ancestors of neighbouring ones.
+
+        These are the nodes of the tree of those cells alone, each once for every daughter beyond its first.
+        """
+        cells = np.sort(np.concatenate([self._cells_by_type[code] for code in types]), kind="stable")
+        leaves = self.tree.leaves[cells]
+        return cells, self.tree.mrca(leaves[:-1], leaves[1:])
 
     def states(self, topology: Tree) -> NDArray[np.intp]:
         return node_states(self.fates, self.types, topology)

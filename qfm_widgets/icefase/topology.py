@@ -12,26 +12,20 @@ from scipy.spatial.distance import squareform
 from ..core import InputError, listing
 from ..tree import Tree, TreeLike, as_tree
 
-Merges = NDArray[np.intp]  # (type - 1, 2), numbered as in a SciPy linkage
 
-
-def average_linkage(distance: NDArray[np.float64]) -> Merges:
+def average_linkage(distance: NDArray[np.float64], types: pd.Index) -> Tree:
     # Rounded, so that a tie stays a tie in any unit of time.
     relative = np.round(squareform(distance, checks=False) / (distance.max() or 1), 10)
-    return linkage(relative, "average")[:, :2].astype(np.intp)
+    return Tree.from_linkage(linkage(relative, "average"), types, np.nan)
 
 
-def from_merges(merges: Merges, types: pd.Index) -> Tree:
-    """The topology, with sisters in the order of their first types."""
-    n = len(types)
-    parent, first = np.full(2 * n - 1, -1), list(range(n))
-    for node, pair in enumerate(merges.tolist(), n):
-        parent[pair] = node
-        first.append(min(first[pair[0]], first[pair[1]]))
+def in_type_order(topology: Tree, types: pd.Index) -> Tree:
+    """Sisters in the order of their first types, so that one topology is always drawn and named one way."""
+    codes = types.get_indexer(pd.Index(topology.leaf_names))
+    first = [codes[start:stop].min() for start, stop in zip(*topology.leaf_ranges, strict=True)]
     order = np.argsort(first, kind="stable")
     position = np.append(np.argsort(order), -1)
-    names = np.array([*types, *[""] * (n - 1)], dtype=object)
-    return Tree.build(position[parent[order]], np.full(len(order), np.nan), names[order])
+    return Tree.build(position[topology.parent[order]], topology.time[order], topology.names[order])
 
 
 def read_topology(source: TreeLike) -> Tree:

@@ -1,0 +1,124 @@
+"""How large each state is, from how fast its lineages coalesce.
+
+While a state lasts, each pair of its lineages joins at the rate exp(-level), and the level rises in a straight line,
+since the state grows exponentially. A daughter starts from its share of its parent, with a slope near its parent's.
+So a state with few joins of its own borrows from its relatives, and no doubling time is assumed.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve, helmert
+
+from ..core import checkpoint
+from ..tree import Tree
+from .encounters import BINS, MIDDLES
+from .ice import sister_shares
+
+Array = NDArray[np.float64]
+
+_SHARE_SD = 0.6  # of a daughter's log weight: 90% of biases lie between 0.2 and 0.8
+_JUMP_SD = 0.2  # of the level at a commitment, beyond the share: the phase of the cell cycle, and errors in times
+_SLOPE_SD = 0.12  # of the change of slope from parent to daughter, relative to the typical slope
+_DISPERSION = 3.0  # joins come in bursts and their times are uncertain, so that they say less than Poisson counts
+_COUNT_SD = 0.35  # of the log of a type's sampled cells, given its size: the phase of its cell cycle
+_COUNT_EVIDENCE = 4.0  # twice the log Bayes factor at which sampling is taken to be proportional
+_MOST_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A normal posterior. Its parameters are, for each state: a jump, a change of slope, and a log weight."""
+
+    topology: Tree
+    ancestry: Array  # (state, state): 1 for the state itself and those above it
+    born: Array  # in steps
+    mean: Array
+    covariance: Array
+
+    @property
+    def shares(self) -> Array:
+        return np.nan_to_num(sister_shares(self.topology, np.exp(self.mean.reshape(3, -1)[2])), nan=1.0)
+
+    @property
+    def slopes(self) -> Array:
+        return self.ancestry @ self.mean.reshape(3, -1)[1]
+
+    def levels(self, time: Array) -> Array:
+        """Each state's level at its own entry of `time`."""
+        jump, change, _ = self.mean.reshape(3, -1)
+        return self.ancestry @ (jump + np.log(self.shares)) + self._ages(time) @ change
+
+    def level_gradient(self, time: Array) -> Array:
+        return np.hstack([self.ancestry, self._ages(time), self.ancestry @ self._by_weights()])
+
+    def share_gradient(self) -> Array:
+        """Of the log shares."""
+        return np.pad(self._by_weights(), ((0, 0), (2 * len(self.born), 0)))
+
+    def _by_weights(self) -> Array:
+        parent = self.topology.parent
+        return np.eye(len(parent)) - (parent[:, None] == parent) * self.shares
+
+    def variance(self, gradient: Array) -> Array:
+        return ((gradient @ self.covariance) * gradient).sum(axis=1)
+
+    def with_cell_counts(self, cells: Array) -> "Growth":
+        """Use the types' numbers of sampled cells too, if they are better explained by the types' sizes than not.
+
+        They are under proportional sampling, and are not where each type was sorted to a quota.
+        """
+        leaves, end = self.topology.leaves, np.full(len(self.born), float(BINS))
+        contrasts, logs = helmert(len(leaves)), np.log(cells[leaves])  # the overall sampling rate is unknown
+        if logs.var() < _COUNT_SD**2:
+            return self
+        observed, gradient = contrasts @ logs, contrasts @ self.level_gradient(end)[leaves]
+        surprise = observed - contrasts @ self.levels(end)[leaves]
+        shared = gradient @ self.covariance
+        spread = shared @ gradient.T + (contrasts * (_COUNT_SD**2 + 1 / cells[leaves])) @ contrasts.T
+        unrelated = -len(observed) * (1 + np.log(observed @ observed / len(observed)))
+        gain = np.linalg.solve(spread, shared)
+        if -surprise @ np.linalg.solve(spread, surprise) - np.linalg.slogdet(spread)[1] < unrelated + _COUNT_EVIDENCE:
+            return self
+        return replace(self, mean=self.mean + surprise @ gain, covariance=self.covariance - shared.T @ gain)
+
+    def _ages(self, time: Array) -> Array:
+        return self.ancestry * (time[:, None] - self.born)
+
+
+def fit_growth(topology: Tree, born: Array, joins: Array, pairs: Array, slope: float) -> Growth:
+    """Poisson regression by Gauss-Newton steps. `joins` and `pairs` are (state, bin); `slope` is a first guess."""
+    n, nodes = len(born), np.arange(len(born))
+    ancestry = ((nodes <= nodes[:, None]) & (nodes[:, None] < topology.end)).astype(float)
+    age = MIDDLES - born[:, None]
+    joins, pairs = joins / _DISPERSION, pairs / _DISPERSION
+    prior = np.zeros(3 * n)
+    prior[[0, n]] = np.log(1 / slope), slope
+    spread = np.repeat([_JUMP_SD, _SLOPE_SD * slope, _SHARE_SD], n)
+    spread[[0, n]] = 3.0, slope
+
+    def at(mean: Array) -> tuple[Growth, Array, float]:
+        growth = Growth(topology, ancestry, born, mean, np.empty(0))
+        level = np.clip(growth.levels(born)[:, None] + growth.slopes[:, None] * age, -50, 200)
+        expected = pairs * np.exp(-level)
+        return growth, expected, float((expected + joins * level).sum() + (((mean - prior) / spread) ** 2).sum() / 2)
+
+    growth, expected, loss = at(prior)
+    by_slope = np.hstack([np.zeros((n, n)), ancestry, np.zeros((n, n))])
+    for _ in range(_MOST_STEPS):
+        checkpoint()
+        by_level, excess = growth.level_gradient(born), expected - joins
+        m0, m1, m2 = ((expected * age**power).sum(axis=1, keepdims=True) for power in range(3))
+        information = by_level.T @ (m0 * by_level + m1 * by_slope) + by_slope.T @ (m1 * by_level + m2 * by_slope)
+        factor = cho_factor(information * spread * spread[:, None] + np.eye(3 * n))
+        descent = excess.sum(axis=1) @ by_level + (excess * age).sum(axis=1) @ by_slope
+        descent -= (growth.mean - prior) / spread**2
+        step = spread * cho_solve(factor, spread * descent)
+        if step @ descent < 1e-6:
+            break
+        while (trial := at(growth.mean + step))[2] > loss + 1e-9:
+            step /= 2
+        growth, expected, loss = trial
+    covariance = spread[:, None] * cho_solve(factor, np.diag(spread))
+    return Growth(topology, ancestry, born, growth.mean, covariance)
