@@ -99,6 +99,8 @@ def read(
     factors = runs.reads_per_cell.fillna(samples.library_size / (measured * labels_per_cell))
     samples["reads_per_cell"] = [modal_reads(r) if np.isnan(f) else f for f, r in zip(factors, reads, strict=True)]
     samples["scaled_by"] = np.select([runs.reads_per_cell.notna(), factors.notna()], ["given", "organoid size"], "mode")
+    if runs.reads_per_cell.notna().any() and (lacking := samples["name"][runs.reads_per_cell.isna()]).size:
+        reader.notes.append(f"The sequencing table has no reads_per_cell for {listing(lacking)}, so it was estimated.")
     if factors.isna().any():
         reader.notes.append(
             f"In {factors.isna().sum()} sample(s) the most common read count was taken as one cell, which tends to "
@@ -181,7 +183,9 @@ class _Reader:
         if source is not None:
             table = self._open(source, "organoid_sizes")
             cells = table.numbers(self._required(table, "cells"), blank=True, minimum=1)
-            if (blank := np.isnan(cells)).any():
+            if (blank := np.isnan(cells)).all():
+                raise table.error("no row has a cell count. Fill them in, or leave this table out.")
+            if blank.any():
                 self.notes.append(f"{table.label}: {blank.sum()} row(s) without a cell count were left out.")
             days, cells = self._days(table.rows(~blank)), cells[~blank]
             check_limit("days with organoid sizes", len(np.unique(days)), 2000, "Round the times.")

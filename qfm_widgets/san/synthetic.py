@@ -71,10 +71,10 @@ def simulate_experiment(
 
 @cache
 def example() -> SanResult:
-    """The best rates for a simulated experiment at the paper's rates: three organoids on each of five days.
+    """The best rates for a simulated experiment at the paper's rates: three organoids on each of four days.
 
     >>> example()
-    <SanResult (simulated): 15 organoid(s) sequenced on 5 day(s); point estimate of 6 rate(s)>
+    <SanResult (simulated): 12 organoid(s) sequenced on 4 day(s); point estimate of 6 rate(s)>
     """
-    tables = simulate_experiment(paper_model(), [6, 11, 16, 25, 40], rng=1)
+    tables = simulate_experiment(paper_model(), [6, 11, 25, 40], rng=1)
     return fit(replace(read(*tables), simulated=True), posterior=False, rng=1)

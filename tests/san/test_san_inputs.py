@@ -23,7 +23,9 @@ CLEAN = san.read(READS, SIZES)
 
 def test_reads_per_cell_is_given_then_measured_then_the_mode():
     runs = {"day": [3, 12], "reads_per_cell": [None, 7.0]}
-    samples = san.read(READS, SIZES, runs).samples
+    mixed = san.read(READS, SIZES, runs)
+    assert "no reads_per_cell for '001', 'NA'" in mixed.notes[0]
+    samples = mixed.samples
     assert samples.scaled_by.values.tolist() == ["organoid size", "organoid size", "given"]
     np.testing.assert_allclose(samples.reads_per_cell, [40 / 10.5, 80 / 10.5, 7])
     assert (san.read(READS, SIZES, runs, reads_per_cell=2).samples.reads_per_cell == 2).all()
@@ -72,6 +74,7 @@ def test_columns_by_argument_and_groups():
         ([READS.assign(day=20240131)], "between 0 and 1000"),
         ([SIZES, READS], "no column is called 'reads'"),
         ([READS, SIZES.assign(cells=0)], "below 1"),
+        ([READS, SIZES.assign(cells=np.nan)], "no row has a cell count"),
         ([READS, SIZES, {"day": [3], "read_threshold": [1]}], "no row for 'é"),
         ([READS, SIZES, {"day": [3, 12], "read_threshold": [1, 1000]}], "reaches its read_threshold"),
         ([READS, SIZES, {"day": [3, 12], "pcr_efficiency": [35, 35]}], "at most 1"),
