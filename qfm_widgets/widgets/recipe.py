@@ -39,8 +39,13 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in new.items()
-        if name != "selection" and value is not old[name] and value != old[name]
+        if name != "selection" and value is not old[name] and _differ(value, old[name])
     }
+
+
+def _differ(new: Any, old: Any) -> bool:
+    """Tables compare cell by cell, so two that are not the same object count as different."""
+    return bool(getattr(new, "shape", ()) or getattr(old, "shape", ()) or new != old)
 
 
 def _source(name: str, value: Any) -> str:
