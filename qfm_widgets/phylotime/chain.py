@@ -1,7 +1,7 @@
 """One Markov chain over time-scaled trees, advanced in short rounds that any executor can run."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ _STEADY = 4.0  # imagined mutations in each epoch that agree with the clock
 _POOLED = 10  # imagined sites of each cell with the dropout of all cells
 _TIME_BINS = 32
 _LATE_SHARE = 0.15  # a floor under the density's late half, for the few well-sampled lineages that branch last
+_NOVEL = 0.2  # the share of misreadings that make an allele of their own
 _CHUNK = 8192  # clades between two chances to cancel
 _SHRINK = 0.7  # imagined mutations at the mean rate, for sites that saturate within the first few lineages
 _UNSEEN = 10  # at most this many imagined mutations make alleles that were not seen
@@ -36,8 +37,14 @@ class Chain:
     rates: Doubles  # over characters
     priors: Doubles  # over alleles
     dropout: Doubles  # over cells
+    misread: NDArray[np.bool_]  # (cell, site): the entries now taken for errors of reading
+    error_rate: float = 0.01
     key: tuple[int, ...] = ()  # the seed, the chain and the round
     evidence: Doubles | None = None  # the mutations that set the length of each of the _EPOCHS, if no rate is given
+
+    def pinned(self, stands_for: NDArray[np.intp]) -> "Chain":
+        """A chain that can only rearrange nodes that stand for the same polytomy."""
+        return replace(self, group=np.where(self.group < 0, -1, np.append(stands_for, -1)).astype(np.int32))
 
     @property
     def order(self) -> Integers:
@@ -52,6 +59,7 @@ class Round:
     reach: float
     retimes: int
     refit: bool = True  # whether to end with a step of expectation-maximisation on the parameters
+    moving: Literal["clades", "cells", "new cells"] = "clades"
 
     @property
     def cost(self) -> float:
@@ -62,47 +70,58 @@ Draw = tuple[Integers, Doubles]  # links and times
 
 
 def advance(characters: Characters, plan: Round, chain: Chain) -> tuple[Chain, list[Draw]]:
-    """The chain after one round, and its tree after each sweep. Cells that the tree lacks are added first."""
+    """The chain after one round, and its tree after each sweep."""
     rng = stream(*chain.key)
     chain = replace(chain, links=chain.links.copy(), time=chain.time.copy(), key=(*chain.key[:-1], chain.key[-1] + 1))
     links, time, order, cells = chain.links, chain.time, chain.order, len(characters.codes)
     labels = unique_labels(chain.priors, characters.column)
-    state, decay = filled_state(characters, chain, labels)
+    state, decay, reads = filled_state(characters, chain, labels)
     density = _time_density(time[order[order >= cells][1:]])
-    absent = np.flatnonzero(links[:cells, PARENT] == np.arange(cells)).astype(np.int32)
-    clades = absent if len(absent) else _movable(chain, order) if plan.reach else absent
+    clades = _movable(chain, order, plan)
     draws = []
     for _ in range(plan.sweeps):
         for start in range(0, len(clades), _CHUNK):
             checkpoint()
             chunk = clades[start : start + _CHUNK]
-            moves.regraft(state, decay, links, time, density, rng, chain.group, chunk, plan.reach)
+            moves.regraft(state, decay, reads, links, time, density, rng, chain.group, chunk, plan.reach)
         for _ in range(plan.retimes):
             checkpoint()
             moves.retime(state, decay, links, time, density, rng)
         draws.append((links.copy(), time.copy()))
+    chain = replace(
+        chain, misread=(node_field(state[:cells], ALLELE)[:, : characters.n_sites] == 1) & (characters.share > 0)
+    )
     if plan.refit:
-        moves.fill(state, decay, links, time, chain.order)
+        moves.fill(state, decay, reads, links, time, chain.order)
         chain = _refitted(characters, chain, state, labels)
     return chain, draws
 
 
-def filled_state(characters: Characters, chain: Chain, labels: Floats) -> tuple[Floats, Floats]:
-    """The arrays `state` and `decay` of `moves`. Spare lanes are sites that no cell has read."""
-    cells, columns = characters.codes.shape
+def filled_state(characters: Characters, chain: Chain, labels: Floats) -> tuple[Floats, Floats, Floats]:
+    """The arrays `state`, `decay` and `reads` of `moves`. Spare lanes are sites that no cell has read."""
+    (cells, columns), sites = characters.codes.shape, characters.n_sites
     blocks = -(-columns // WIDTH)
     codes = np.pad(characters.codes, ((0, 0), (0, blocks * WIDTH - columns)), constant_values=-1)
-    below = (codes <= 0).astype(np.float32)
+    below, allele, errors = (
+        (codes <= 0).astype(np.float32),
+        np.append(labels, np.float32(1))[codes],
+        np.zeros(codes.shape, np.float32),
+    )
+    # A misread entry takes another cell's state, or a new allele.
+    errors[:, :sites] = (1 - _NOVEL) * characters.share + _NOVEL * allele[:, :sites] * (codes[:, :sites] > 0)
+    reads = np.zeros((cells + 1, blocks, 2, WIDTH), np.float32)
+    reads[:cells, :, moves.READ] = allele.reshape(cells, blocks, WIDTH)
+    reads[:cells, :, moves.MISREAD] = errors.reshape(cells, blocks, WIDTH) * (chain.error_rate / (1 - chain.error_rate))
+    below[:, :sites][chain.misread] = allele[:, :sites][chain.misread] = 1
     if characters.maybe_dropout:
-        below[:, characters.n_sites :] += (codes[:, characters.n_sites :] > 0) * chain.dropout[:, None]
+        below[:, sites:] += (codes[:, sites:] > 0) * chain.dropout[:, None]
     state = np.zeros((2 * cells, blocks, moves.FIELDS, WIDTH), np.float32)
-    state[:cells, :, BELOW] = below.reshape(cells, blocks, WIDTH)
-    state[:cells, :, ALLELE] = np.append(labels, np.float32(1))[codes].reshape(cells, blocks, WIDTH)
+    state[:cells, :, BELOW], state[:cells, :, ALLELE] = (part.reshape(cells, blocks, WIDTH) for part in (below, allele))
     state[-1, :, moves.UNMUTATED] = 1
     decay = np.zeros((blocks, WIDTH), np.float32)
     decay.ravel()[:columns] = -np.minimum(chain.rates, _FASTEST) / np.log(2)
-    moves.fill(state, decay, chain.links, chain.time, chain.order)
-    return state, decay
+    moves.fill(state, decay, reads, chain.links, chain.time, chain.order)
+    return state, decay, reads
 
 
 def node_field(state: Floats, field: int) -> Floats:
@@ -110,10 +129,14 @@ def node_field(state: Floats, field: int) -> Floats:
     return state[:, :, field].reshape(len(state), -1)
 
 
-def _movable(chain: Chain, order: Integers) -> Integers:
-    """The nodes that have somewhere to go. Neighbours follow each other, which suits the processor's cache."""
+def _movable(chain: Chain, order: Integers, plan: Round) -> Integers:
+    """The nodes to regraft. Neighbours follow each other, which suits the processor's cache."""
+    cells = len(chain.links) // 2
+    if plan.moving == "new cells":
+        return np.flatnonzero(chain.links[:cells, PARENT] == np.arange(cells)).astype(np.int32)
     crowded = (np.bincount(chain.group + 1)[chain.group + 1] > 1) & (chain.group >= 0)
-    return order[1:][(crowded | crowded[chain.links[:, PARENT]])[order[1:]]]
+    free = (crowded | crowded[chain.links[:, PARENT]]) & (plan.moving == "clades")
+    return order[1:][(free[order[1:]] | (order[1:] < cells)) & (plan.reach > 0)]
 
 
 def unique_labels(priors: Doubles, column: NDArray[np.intp]) -> Floats:
@@ -166,6 +189,7 @@ def _refitted(characters: Characters, chain: Chain, state: Floats, labels: Float
     chain = replace(
         chain,
         rates=rates,
+        error_rate=min((chain.misread.sum() + 0.1) / (np.count_nonzero(characters.share) + 100), 0.3),
         priors=np.where(characters.prior_given, chain.priors, priors),
         dropout=(lost + _POOLED * (lost.sum() + 1) / (chances.sum() + 2)) / (chances + _POOLED),
     )

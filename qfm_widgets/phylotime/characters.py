@@ -23,6 +23,7 @@ class Characters:
     codes: NDArray[np.int32]  # (cell, character): 0, MISSING, or an allele, numbered from 1 in order of appearance
     column: NDArray[np.intp]  # of each allele; entry 0 is unused here and below
     state: NDArray[np.intp]  # each allele's state in the model; 0 for silencing
+    share: NDArray[np.float32]  # (cell, site): of the cells read at the site, those with this cell's state; 0 if unread
     n_sites: int  # the characters after these are silencing
     maybe_dropout: bool  # whether one code stands for both silencing and dropout
     rate_given: NDArray[np.bool_]
@@ -52,7 +53,10 @@ def characters_of(model: Model, related: NDArray[np.intp]) -> tuple[Characters, 
     state = np.append(0, np.where(distinct < len(model.priors), distinct, 0)).astype(np.intp)
     rate_given = np.append(model.rate_given, np.zeros(len(groups), bool))
     prior_given = model.prior_given[state] | (state == 0)
-    characters = Characters(codes, column, state, states.shape[1], not coded, rate_given, prior_given)
+    read = codes[:, : states.shape[1]]
+    alike = np.where(read > 0, np.bincount(numbers + 1, minlength=1)[np.maximum(read, 0)], (read == 0).sum(axis=0))
+    share = (alike * (read >= 0) / np.maximum((read >= 0).sum(axis=0), 1)).astype(np.float32)
+    characters = Characters(codes, column, state, share, states.shape[1], not coded, rate_given, prior_given)
     return characters, heritable * float(gaps.mean())
 
 

@@ -7,15 +7,17 @@ from numpy.typing import NDArray
 
 from . import moves
 from .barcodes import MISSING
-from .chain import allele_numbers, filled_state, node_field, unique_labels
+from .chain import advance, allele_numbers, filled_state, node_field, unique_labels
 from .model import Fit
+from .sampler import PROOFREAD
 from .start import first_chain
 
 
 def likeliest_states(fit: Fit, min_probability: float) -> NDArray[np.int32]:
     """The model's states, with each missing one replaced by the likeliest if that reaches `min_probability`."""
     model = replace(fit.model, states=np.maximum(fit.model.states, MISSING))
-    characters, chain, _ = first_chain(model, fit.tree, 0.002)
+    characters, chain, stands_for = first_chain(model, fit.tree, 0.002)
+    chain = advance(characters, PROOFREAD, replace(chain.pinned(stands_for), key=(0, 0)))[0]
     labels = unique_labels(chain.priors, characters.column)
     state = filled_state(characters, chain, labels)[0]
     unmutated, allele = node_field(state, moves.UNMUTATED), node_field(state, moves.ALLELE)

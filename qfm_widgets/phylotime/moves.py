@@ -28,6 +28,10 @@ CARRIES = 4  # P(the node has the allele of the clade being moved | the other ce
 ODDS = 4  # in `retime`, P(other cells, the parent has the node's allele) / P(other cells, it is unmutated)
 FIELDS = 5
 
+# The third axis of `reads`, an array over (cell, block, field, site) with a last row of zeros for all inner nodes.
+READ = 0  # the cell's ALLELE as it was read; in `state`, an entry that is taken for a misreading counts as unread
+MISREAD = 1  # P(this reading, and it is an error) / P(no error)
+
 PARENT = 2  # `links` holds each node's two children, then its parent
 
 _index: Any = np.intp  # one type for all nodes, so that each kernel is compiled once
@@ -61,7 +65,7 @@ def _set_time(state: Floats, decay: Floats, node: int, time: float) -> None:
 
 
 @kernel
-def _descend(state: Floats, parent: int, node: int, clade: int) -> float:
+def _descend(state: Floats, errors: Floats, parent: int, node: int, clade: int) -> float:
     """Fill in the node's UNMUTATED and CARRIES; return the log-likelihood of `clade` if it branched off there."""
     total = spread(0)
     for block in range(state.shape[1]):
@@ -73,13 +77,19 @@ def _descend(state: Floats, parent: int, node: int, clade: int) -> float:
         carries = load(state, (parent, block, CARRIES)) + gained
         store(state, (node, block, UNMUTATED), unmutated)
         store(state, (node, block, CARRIES), carries)
-        total = total + log2(if_equal(moved, 1, 1, unmutated * _above(state, clade, block, 1 / intact) + carries))
+        chance = unmutated * _above(state, clade, block, 1 / intact) + carries + load(errors, (block, MISREAD))
+        total = total + log2(if_equal(moved, 1, 1, chance))
     return lane_sum(total)
 
 
 @kernel
-def _graft_score(state: Floats, decay: Floats, parent: int, node: int, clade: int, time: float) -> float:
-    """The log-likelihood of `clade`, given the other cells, if it leaves the branch above `node` at `time`."""
+def _graft_score(
+    state: Floats, decay: Floats, errors: Floats, chances: Floats, parent: int, node: int, clade: int, time: float
+) -> float:
+    """The log-likelihood of `clade`, given the other cells, if it leaves the branch above `node` at `time`.
+
+    Each site's part of the likelihood is left in `chances`.
+    """
     total = spread(0)
     for block in range(state.shape[1]):
         intact = exp2(load(decay, (block,)) * time)
@@ -89,7 +99,9 @@ def _graft_score(state: Floats, decay: Floats, parent: int, node: int, clade: in
         both = stays * _above(state, clade, block, inverse)
         both = both + lost * if_equal(own, 1, moved, if_equal(own, moved, moved, 0))
         chance = load(state, (parent, block, UNMUTATED)) * (both / (stays + lost * own))
-        total = total + log2(if_equal(moved, 1, 1, chance + load(state, (parent, block, CARRIES))))
+        chance = if_equal(moved, 1, 1, chance + load(state, (parent, block, CARRIES)) + load(errors, (block, MISREAD)))
+        store(chances, (block,), chance)
+        total = total + log2(chance)
     return lane_sum(total)
 
 
@@ -122,7 +134,7 @@ def _prior(density: Doubles, time: float) -> float:
 
 
 @kernel
-def fill(state: Floats, decay: Floats, links: Integers, time: Doubles, order: Integers) -> None:
+def fill(state: Floats, decay: Floats, reads: Floats, links: Integers, time: Doubles, order: Integers) -> None:
     """Compute every node from the cells' BELOW and ALLELE. `order` is the preorder, from the founder."""
     founder = len(links) - 1
     for node in range(len(links)):
@@ -133,7 +145,7 @@ def fill(state: Floats, decay: Floats, links: Integers, time: Doubles, order: In
             _join(state, node, _index(links[node, 0]), _index(links[node, 1]))
     for position in range(1, len(order)):
         node = _index(order[position])
-        _descend(state, _index(links[node, PARENT]), node, founder)
+        _descend(state, reads[-1], _index(links[node, PARENT]), node, founder)
 
 
 @kernel
@@ -173,9 +185,26 @@ def _relink(state: Floats, links: Integers, parent: int, old: int, new: int) -> 
 
 
 @kernel
+def _trust(state: Floats, errors: Floats, cell: int) -> None:
+    for block in range(state.shape[1]):
+        read, below = load(errors, (block, READ)), load(state, (cell, block, BELOW))
+        store(state, (cell, block, ALLELE), read)
+        store(state, (cell, block, BELOW), if_equal(load(errors, (block, MISREAD)), 0, below, if_equal(read, 0, 1, 0)))
+
+
+@kernel
+def _doubt(state: Floats, errors: Floats, chances: Floats, cell: int, rng: Any) -> None:
+    for block in range(state.shape[1]):
+        for site in range(state.shape[3]):
+            if errors[block, MISREAD, site] > 0 and rng.random() * chances[block, site] < errors[block, MISREAD, site]:
+                state[cell, block, BELOW, site] = state[cell, block, ALLELE, site] = 1
+
+
+@kernel
 def regraft(
     state: Floats,
     decay: Floats,
+    reads: Floats,
     links: Integers,
     time: Doubles,
     density: Doubles,
@@ -188,11 +217,11 @@ def regraft(
 
     Each branch bids with one random time, the old branch with the old time. The search enters the nodes that score
     within `reach` of the best bid, and stays in the `group` of the clade's parent. A cell that is not yet in the
-    tree is its own parent, and is added.
+    tree is its own parent, and is added. Which of a cell's entries are misread is drawn along with its place.
     """
     cells, founder = len(links) // 2, len(links) - 1
     stack, scores = np.empty(len(links), np.int32), np.empty(len(links), np.float64)
-    on_path = np.empty(len(links), np.int32)
+    on_path, chances = np.empty(len(links), np.int32), np.empty(decay.shape, np.float32)
     for node in range(len(links)):
         on_path[node] = -1
     for turn in range(len(clades)):
@@ -200,8 +229,10 @@ def regraft(
         joint = _index(links[clade, PARENT])
         if joint == founder:
             continue
-        sibling, size, best, total = -1, 1, -np.inf, 0.0
-        stack[0] = founder
+        sibling, size, best, total = _index(-1), 1, -np.inf, 0.0
+        stack[0], errors = founder, reads[min(clade, cells)]
+        if clade < cells:
+            _trust(state, errors, clade)
         if joint == clade:
             joint = cells + clade - 1
         else:
@@ -214,7 +245,7 @@ def regraft(
             for level in range(size - 1, 0, -1):
                 stack[level], on_path[node], node = node, turn, _index(links[node, PARENT])
             for level in range(1, size):
-                scores[level] = _descend(state, _index(stack[level - 1]), _index(stack[level]), clade)
+                scores[level] = _descend(state, errors, _index(stack[level - 1]), _index(stack[level]), clade)
         scores[0], scores[size - 1] = -np.inf, np.inf
         for level in range(size - 1):  # if a move down a branch is open, so must be the move back up
             scores[level] = max(scores[level], scores[level + 1])
@@ -232,7 +263,7 @@ def regraft(
                     continue
                 span = max(min(time[node], time[clade]) - time[parent], 1e-300)
                 bid = time[joint] if node == sibling else time[parent] + rng.random() * span
-                score = _graft_score(state, decay, parent, node, clade, bid)
+                score = _graft_score(state, decay, errors, chances, parent, node, clade, bid)
                 if score > best:
                     total, best = total * np.exp2(best - score), score
                 weight = span * np.exp2(score - best + _prior(density, bid))
@@ -240,12 +271,15 @@ def regraft(
                 if rng.random() * total <= weight:
                     chosen, chosen_time = node, bid
                 if inside and on_path[node] != turn and time[node] < time[clade]:
-                    stack[size], scores[size] = node, _descend(state, parent, node, clade)
+                    stack[size], scores[size] = node, _descend(state, errors, parent, node, clade)
                     size += 1
             if size == base + 2 and scores[base] > scores[base + 1]:  # the better child first
                 stack[base], stack[base + 1] = stack[base + 1], stack[base]
                 scores[base], scores[base + 1] = scores[base + 1], scores[base]
         parent, time[joint] = _index(links[chosen, PARENT]), chosen_time
+        if clade < cells:
+            _graft_score(state, decay, errors, chances, parent, chosen, clade, chosen_time)
+            _doubt(state, errors, chances, clade, rng)
         links[joint, 0], links[joint, 1], links[chosen, PARENT], links[clade, PARENT] = chosen, clade, joint, joint
         _set_time(state, decay, joint, chosen_time)
         _join(state, joint, chosen, clade)

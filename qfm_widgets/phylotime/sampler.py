@@ -23,13 +23,15 @@ START_CELLS = 3_000  # the first tree is the paper's on at most this many cells;
 _CHAINS = 2
 _MOST_GAP = 0.1  # between the two chains' supports, on average, once they have converged
 _MOST_BATCHES = 3
+_MANY_ERRORS = 0.005  # a larger share of misread entries gets a note
 _WIDER = 1.25  # short chains and a prior blind to the cell cycle left 90% intervals covering 80% in simulations
 
-_PLACE = Round(1, 30.0, 0, refit=False)
-_WARM_UP = (Round(1, 0.0, 4), *[Round(2, 35.0, 3)] * 2, *[Round(3, 20.0, 3)] * 2)
+PROOFREAD = Round(2, 20.0, 0, refit=False, moving="cells")  # misreadings must go before they mislead other moves
+_PLACE = Round(1, 30.0, 0, refit=False, moving="new cells")
+_WARM_UP = (replace(PROOFREAD, refit=True), *[Round(1, 35.0, 3)] * 3, *[Round(2, 20.0, 3)] * 3)
 _SAMPLE = (Round(5, 14.0, 2), Round(5, 14.0, 2, refit=False)) * 2
-_SETTLE = (Round(1, 0.0, 8),)
-_WARM_UP_GIVEN = (Round(2, 20.0, 8),) * 10
+_SETTLE = (PROOFREAD, Round(1, 0.0, 8))
+_WARM_UP_GIVEN = (PROOFREAD, *[Round(2, 20.0, 8)] * 10)
 _DATE = (Round(16, 0.0, 3), Round(16, 0.0, 3), Round(16, 0.0, 3, refit=False))
 
 
@@ -47,7 +49,8 @@ def refine(
         start = pair_time_tree(model.of_cells(slice(start_cells)), executor)
         characters, chain, _ = first_chain(model, start, 0.05)
         if cells > start_cells:
-            chain = advance(characters, _PLACE, replace(chain, key=(seed, _CHAINS, 0)))[0]
+            chain = advance(characters, PROOFREAD, replace(chain, key=(seed, _CHAINS, 0)))[0]
+            chain = advance(characters, _PLACE, chain)[0]
         offer(lambda: Fit(_tree_of(model, chain) if cells > start_cells else start, model))
         run = _Run(characters, chain, seed, effort, executor, progress, _WARM_UP + _SAMPLE + _SETTLE + _DATE)
         run.through(_WARM_UP)
@@ -61,7 +64,7 @@ def refine(
                 break
         rows = tree.names[tree.leaves].astype(np.intp)
         links, time, numbers = layout(tree, rows, cells, 0.002)
-        run.chains = [replace(chain, links=links, time=time) for chain in run.chains]
+        run.chains = [replace(chain, links=links, time=time).pinned(np.argsort(numbers)) for chain in run.chains]
         run.through(_SETTLE)
         names = np.full(len(numbers), "", dtype=object)
         names[tree.leaves] = model.cell_names[rows]
@@ -74,7 +77,7 @@ def refine(
 def date_topology(model: Model, tree: Tree, seed: int, effort: int, executor: Executor | None = None) -> Fit:
     """Times for a tree of the model's cells. A polytomy gets that of its first split, over the ways to resolve it."""
     characters, chain, stands_for = first_chain(model, tree, 1.0)
-    chain = replace(chain, group=np.where(chain.group < 0, -1, np.append(stands_for, -1)).astype(np.int32))
+    chain = chain.pinned(stands_for)
     dating = tuple(replace(plan, reach=14.0) for plan in _DATE)
     with stage("Dating the tree") as progress:
         run = _Run(characters, chain, seed, effort, executor, progress, _WARM_UP_GIVEN + dating)
@@ -128,11 +131,14 @@ class _Run:
         priors[characters.state[seen]] = np.mean([chain.priors[seen] for chain in self.chains], axis=0)
         rates, silencing = np.split(np.mean([chain.rates for chain in self.chains], axis=0), [characters.n_sites])
         inherited = "Related cells lack the same sites, so missing entries were fitted as silencing and dropout."
+        errors = np.mean([chain.error_rate for chain in self.chains])
+        misread = f"About {100 * errors:.2g}% of the entries look misread, and were given little weight."
         return Fit(
             replace(tree, time=mean),
             replace(model, rates=np.where(model.rate_given, model.rates, rates), priors=priors),
             {"time_low": np.minimum(low, mean), "time_high": np.maximum(high, mean)},
-            (inherited,) * (characters.maybe_dropout and len(silencing) > 0),
+            (inherited,) * (characters.maybe_dropout and len(silencing) > 0)
+            + (misread,) * int(errors > max(_MANY_ERRORS, 10 / model.states.size)),
         )
 
 

@@ -28,7 +28,7 @@ def first_chain(model: Model, tree: Tree, blend: float) -> tuple[Characters, Cha
     rates = np.append(model.rates, np.full(len(characters.rate_given) - len(model.rates), -np.log1p(-0.99 * silenced)))
     priors = np.where(characters.state > 0, model.priors[characters.state], 1.0)
     dropout = np.full(cells, max((model.states < 0).mean() - silenced, 1e-3))
-    return characters, Chain(links, time, group, rates, priors, dropout), stands_for
+    return characters, Chain(links, time, group, rates, priors, dropout, np.zeros(model.states.shape, bool)), stands_for
 
 
 def layout(tree: Tree, rows: NDArray[np.intp], cells: int, blend: float) -> tuple[Integers, Doubles, NDArray[np.intp]]:

@@ -1,3 +1,4 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,6 +14,11 @@ from qfm_widgets.tree import matching_nodes, pair_time_rmse, robinson_foulds
 
 METHODS = pytest.mark.parametrize("method", ["default", "paper"])
 CLOCK = {"total_time": 10.9, "start_time": 0.6}
+
+
+class PicklingExecutor(ThreadPoolExecutor):
+    def submit(self, *job):
+        return super().submit(*pickle.loads(pickle.dumps(job)))
 
 
 def simulate(cells_per_type=110, **faults):
@@ -58,6 +64,13 @@ def test_half_the_entries_missing():
     result = infer(run.barcodes, **CLOCK)
     assert robinson_foulds(result, run.tree) < 0.75 * robinson_foulds(infer(result, method="paper"), run.tree)
     assert not any("silencing" in note for note in result.notes)
+
+
+def test_misread_entries_are_found_and_do_little_harm(result, run):
+    noisy = infer(simulate(switching=0.03).barcodes, **CLOCK)
+    assert robinson_foulds(noisy, run.tree) < robinson_foulds(result, run.tree) + 0.1
+    assert pair_time_rmse(noisy, run.tree) < pair_time_rmse(result, run.tree) + 0.2
+    assert 2 < float(noisy.notes[0].split()[1].rstrip("%")) < 4
 
 
 def test_silencing_is_evidence_with_or_without_its_own_code(monkeypatch):
@@ -122,7 +135,7 @@ def test_saved_results_and_settings_reproduce_it(run, tmp_path):
     qw.save(result, tmp_path / "result.nc")
     loaded = qw.load(tmp_path / "result.nc")
     assert loaded.identical(result)
-    with ThreadPoolExecutor(3) as executor:
+    with PicklingExecutor(3) as executor:
         assert infer(run.barcodes[:30], **loaded.settings, executor=executor).identical(result)
     assert infer(loaded, total_time=5).tree.sampling_time == 5.6
     assert len(loaded.tables()["nodes"]) == 59

@@ -22,13 +22,16 @@ NAMES = np.array(list("abcd"), dtype=object)
 DENSITY = np.array([1.0, 0.0])  # early nodes are twice as likely
 
 
-def likelihood(merges, times):
+def likelihood(merges, times, error=0.0):
     """Of the tree in which node 4 + k joins `merges[k]` at `times[k]`, an array of cases."""
     time, total = [np.ones_like(times[0])] * 4 + list(times), 1.0
     for states, rate in zip(STATES.T, RATES, strict=True):
         alleles = np.unique(states[states > 0])
         chances = np.append(PRIORS[alleles], 1 - PRIORS[alleles].sum())  # the last is any unseen allele
-        below = [((np.array([0, *alleles, 99]) == state) | (state < 0))[:, None] + 0 * times[0] for state in states]
+        below = [
+            ((np.array([0, *alleles, 99]) == state) | (state < 0))[:, None] + np.full_like(times[0], error)
+            for state in states
+        ]
 
         def up(node, start, below=below, rate=rate, chances=chances):
             kept = np.exp(-rate * (time[node] - start))
@@ -63,27 +66,29 @@ def start():
     return chain, *filled_state(characters, chain, unique_labels(chain.priors, characters.column))
 
 
-def exact(chosen):
+def exact(chosen, error=0.0):
     """Each clade's posterior probability and mean time, among the chosen histories."""
     times = -np.sort(-np.random.default_rng(0).random((3, 20_000)), axis=0)
     mass, moment = Counter(), Counter()
     for merges in chosen:
-        weight = likelihood(merges, times) * 2.0 ** (times < 0.5).sum(axis=0)
+        weight = likelihood(merges, times, error) * 2.0 ** (times < 0.5).sum(axis=0)
         for clade, time in zip(clades(merges), times, strict=True):
             mass[clade] += weight.sum()
             moment[clade] += weight @ time
     return {clade: (mass[clade] / max(mass.values()), moment[clade] / mass[clade]) for clade in mass}
 
 
-def test_regrafting_draws_from_the_posterior(start):
-    (chain, state, decay), rng = start, np.random.default_rng(1)
+@pytest.mark.parametrize("misreading", [False, True])
+def test_regrafting_draws_from_the_posterior(start, misreading):
+    (chain, state, decay, reads), rng = start, np.random.default_rng(1)
+    reads[:4, 0, moves.MISREAD, :6] = 0.3 * misreading * (STATES >= 0)
     tally = Tally(4)
     for _ in range(8000):
         moves.regraft(
-            state, decay, chain.links, chain.time, DENSITY, rng, chain.group, np.arange(7, dtype=np.int32), 14.0
+            state, decay, reads, chain.links, chain.time, DENSITY, rng, chain.group, np.arange(7, dtype=np.int32), 14.0
         )
         tally.add(0, (chain.links, chain.time))
-    (tree, support), posterior = tally.best_tree(), exact(histories())
+    (tree, support), posterior = tally.best_tree(), exact(histories(), 0.3 * misreading)
     found = {
         frozenset(tree.leaf_names[slice(*span)]): node for node, span in enumerate(zip(*tree.leaf_ranges, strict=True))
     }
@@ -93,7 +98,7 @@ def test_regrafting_draws_from_the_posterior(start):
 
 
 def test_retiming_draws_from_the_posterior(start):
-    (chain, state, decay), rng, times = start, np.random.default_rng(1), []
+    (chain, state, decay, _), rng, times = start, np.random.default_rng(1), []
     for _ in range(20_000):
         moves.retime(state, decay, chain.links, chain.time, DENSITY, rng)
         times.append(chain.time[[6, 5, 4]])
