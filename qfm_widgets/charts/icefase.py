@@ -1,0 +1,179 @@
+"""The inferred fate map, its table, and the evidence behind it."""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ..icefase import MIN_PSCOV, IceFaseResult
+from .lineage_map import map_height, map_layers, map_tables
+from .panel import Panel, chart, emphasis, if_picked, table_panel
+from .theme import BLUE, INK, RED, SEQUENTIAL
+
+_ICE_BINS = 40
+_MOST_NAMED_FATES = 4
+
+
+def _states(result: IceFaseResult) -> pd.DataFrame:
+    """The states, with each estimate also in words that carry its uncertainty."""
+    states = result.states.to_dataframe()
+    edges = result.edges.to_dataframe()
+    bound = states.get("lower_bound", pd.Series(False, states.index))
+    edges["words"] = _in_words(edges, "bias", "bias", "{:.0%}", pd.Series(False, edges.index))
+    return states.assign(
+        time_words=_in_words(states, "commitment_time", "time", "{:.3g}", bound),
+        size_words=_in_words(states, "population_size", "size", "{:,.0f}", bound),
+        bias_words=(edges["target"] + " " + edges["words"]).groupby(edges["source"]).agg("; ".join),
+    )
+
+
+def _in_words(table: pd.DataFrame, column: str, prefix: str, form: str, bound: pd.Series) -> pd.Series:
+    value = table[column].map(form.format).where(table[column].notna(), "unknown")
+    if f"{prefix}_low" not in table:
+        return value
+    low, high = (table[f"{prefix}_{end}"].map(form.format) for end in ("low", "high"))
+    return (value + " (" + low + " to " + high + ")").where(~bound, "at least " + low)
+
+
+def fate_map_panels(result: IceFaseResult) -> list[Panel]:
+    states, topology = _states(result), result.topology
+    fitted = "time_low" in states
+    kept = ["time_words", "size_words", "bias_words", "pscov", *(["support", "time_low", "time_high"] * fitted)]
+    nodes = states[kept].reindex(topology.names).reset_index(drop=True)
+    nodes = nodes.assign(
+        pick=topology.names,
+        label=topology.names,
+        parent=topology.parent,
+        time=topology.time,
+        size=states["population_size"].reindex(topology.names).to_numpy(),
+        bias=result.edges.to_dataframe().set_index("target")["bias"].reindex(topology.names).to_numpy(),
+        doubtful=states["undersampled"].reindex(topology.names, fill_value=False).to_numpy(),
+    )
+    caption = (
+        f"A circle is a progenitor state at the time when it commits{', with its 90% interval' if fitted else ''}; "
+        f"a line's width is the share of cells that take it. "
+        f"An open circle is undersampled: PScov is {MIN_PSCOV} or less."
+    )
+    height = map_height(topology.n_leaves)
+    return [
+        Panel("Fate map", caption, _fate_map, map_tables(nodes), (result.time_unit, fitted), height=height),
+        _state_table(states, result.time_unit, fitted),
+    ]
+
+
+def _fate_map(unit: str, fitted: bool) -> alt.TopLevelMixin:
+    tooltip = [
+        alt.Tooltip("pick:N", title="State"),
+        alt.Tooltip("time_words:N", title=f"Commits ({unit})"),
+        alt.Tooltip("size_words:N", title="Cells"),
+        alt.Tooltip("bias_words:N", title="Bias"),
+        alt.Tooltip("pscov:Q", title="PScov", format=".3~g"),
+        *([alt.Tooltip("support:Q", title="Support", format=".0%")] * fitted),
+    ]
+    return alt.layer(*map_layers(f"Time ({unit})", tooltip, mark_doubtful=True))
+
+
+def _state_table(states: pd.DataFrame, unit: str, fitted: bool) -> Panel:
+    def brief(fates: str) -> str:
+        names = fates.split("+")
+        more = len(names) - _MOST_NAMED_FATES + 1
+        return ", ".join(names) if more < 2 else f"{', '.join(names[: _MOST_NAMED_FATES - 1])} and {more} more"
+
+    rows = {
+        "pick": states.index,
+        "State": states.index,
+        "Fates": states["fates"].map(brief),
+        **({"Support": states["support"]} if fitted else {}),
+        f"Commits ({unit})": states["time_words"],
+        "Cells": states["size_words"],
+        "Bias": states["bias_words"],
+        "PScov": states["pscov"],
+        "Undersampled": states["undersampled"],
+    }
+    caption = "PScov is the number of sampled descendants for each cell of the state."
+    return table_panel("States", f"{'Brackets hold 90% intervals. ' * fitted}{caption}", pd.DataFrame(rows))
+
+
+def distance_panel(result: IceFaseResult) -> Panel:
+    types = result.topology.leaf_names
+    ordered = result.distances.sel(type_a=types, type_b=types)
+    row, column = np.nonzero(~np.eye(len(types), dtype=bool))
+    pairs = {
+        "a": types[row],
+        "b": types[column],
+        "row": row.astype(np.int32),
+        "column": column.astype(np.int32),
+        "distance": ordered.to_numpy()[row, column].astype(np.float32),
+        "n_fase": ordered["n_fase"].to_numpy()[row, column].astype(np.int32),
+        "pick": result.topology.names[
+            result.topology.mrca(result.topology.leaves[row], result.topology.leaves[column])
+        ],
+    }
+    by_fase = result.settings["distance"] == "fase"
+    title = f"FASE distance ({result.time_unit})" if by_fase else "1 − shared progenitor score"
+    caption = "Types whose lineages parted late are close. Click a pair to select the state in which they part."
+    height = map_height(len(types)) + 60
+    return Panel(
+        "Distances between types", caption, _distances, {"pairs": pd.DataFrame(pairs)}, (title,), {}, 0.5, height
+    )
+
+
+def _distances(title: str) -> alt.Chart:
+    labels = {"labelLimit": 110, "labelOverlap": True, "ticks": False, "domain": False}
+    return (
+        chart("pairs")
+        .mark_rect()
+        .encode(
+            x=alt.X("b:N", title=None, sort=alt.EncodingSortField("column", "min"), axis=alt.Axis(**labels)),
+            y=alt.Y("a:N", title=None, sort=alt.EncodingSortField("row", "min"), axis=alt.Axis(**labels)),
+            color=alt.Color("distance:Q", title=title, scale=alt.Scale(scheme=SEQUENTIAL, reverse=True)),
+            opacity=emphasis(dimmed=0.25),
+            tooltip=[
+                alt.Tooltip("a:N", title="Type"),
+                alt.Tooltip("b:N", title="Other type"),
+                alt.Tooltip("distance:Q", title="Distance", format=".3~g"),
+                alt.Tooltip("n_fase:Q", title="FASEs"),
+                alt.Tooltip("pick:N", title="Part in"),
+            ],
+        )
+    )
+
+
+def ice_panel(result: IceFaseResult) -> Panel:
+    states, end = result.states.to_dataframe(), result.topology.sampling_time
+    rows = np.arange(len(states))
+    edges = np.linspace(0, end, _ICE_BINS + 1)
+    state_of_ice = states.index.get_indexer(result.ices["state"].to_numpy())
+    counts = np.histogram2d(state_of_ice, result.ices["time"].to_numpy(), [np.arange(len(states) + 1), edges])[0]
+    row, column = np.nonzero(counts)
+    bars = {
+        "pick": states.index[row],
+        "time": edges[column],
+        "end": edges[column + 1],
+        "row": row,
+        "top": row - 0.85 * counts[row, column] / counts.max(axis=1)[row],
+        "count": counts[row, column],
+    }
+    marks = {"pick": states.index, "row": rows, "top": rows - 0.9, "time": states["commitment_time"], "end": end}
+    return Panel(
+        "Times of the ICEs",
+        "Bars count a state's inferred commitment events, the last divisions seen in it, each row on its own scale. "
+        "The upright line is its commitment time.",
+        _ices,
+        {"bars": pd.DataFrame(bars), "marks": pd.DataFrame(marks).assign(start=0.0)},
+        (result.time_unit,),
+        span=0.5,
+        height=map_height(result.topology.n_leaves) + 100,
+    )
+
+
+def _ices(unit: str) -> alt.TopLevelMixin:
+    x = alt.X("time:Q", title=f"Time ({unit})", scale=alt.Scale(zero=True, nice=False))
+    y = alt.Y("row:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, padding=6))
+    marks = chart("marks")
+    tooltip = [alt.Tooltip("pick:N", title="State"), alt.Tooltip("count:Q", title="ICEs")]
+    return alt.layer(
+        marks.mark_rule(strokeWidth=0.5).encode(x="start:Q", x2="end:Q", y=y),
+        chart("bars").mark_rect().encode(x=x, x2="end:Q", y=y, y2="top:Q", color=if_picked(RED, BLUE), tooltip=tooltip),
+        marks.mark_rule(color=INK, strokeWidth=2).encode(x=x, y=y, y2="top:Q"),
+        marks.mark_text(align="right", dx=-6, dy=-5, limit=90).encode(x="start:Q", y=y, text="pick:N"),
+    )
