@@ -1,10 +1,10 @@
 """Search for the clusters whose rates changed under a perturbation, by refitting every subset of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, combinations
+from itertools import accumulate, chain, combinations
 from math import comb
 
 import numpy as np
@@ -65,6 +65,7 @@ def find_changes(
     *,
     clusters: Iterable[str] | None = None,
     most: int | None = None,
+    subsets: Iterable[Iterable[str]] | None = None,
     start_time: float | None = None,
     method: str = "default",
     columns: dict[str, str] | None = None,
@@ -74,9 +75,9 @@ def find_changes(
     """Find the clusters whose rates must differ from `baseline` to explain `counts` (time, cluster, cells).
 
     Only the clusters' proportions are used, so counts of sequenced cells will do. Every subset of `clusters`
-    with at most `most` members is refitted from `start_time` on. By default all clusters are candidates, and a
-    changed one gets a new proliferation and new exits. `method="paper"` takes the clusters that have progeny,
-    frees their inflows too, and compares ratios to the root.
+    with at most `most` members is refitted from `start_time` on; or else only the given `subsets`. By default all
+    clusters are candidates, and a changed one gets a new proliferation and new exits. `method="paper"` takes the
+    clusters that have progeny, frees their inflows too, and compares ratios to the root.
 
     >>> from qfm_widgets import hspc
     >>> marrow = hspc.example_model()
@@ -91,18 +92,16 @@ def find_changes(
     graph, seed = model.graph, seed_from(rng)
     with_progeny = [graph.observed_as[source] for source in graph.source]
     default = with_progeny if method == "paper" else graph.clusters
-    names = natural_order(default if clusters is None else map(as_name, clusters))
+    given = None if subsets is None else sorted({tuple(natural_order(map(as_name, subset))) for subset in subsets})
+    names = natural_order(chain(*given) if given else default if clusters is None else map(as_name, clusters))
     for name in names:
         check_choice("cluster", name, graph.clusters)
-    totals = list(accumulate(comb(len(names), size) for size in range(len(names) + 1)))
-    affordable = sum(total <= _USUAL_MODELS for total in totals) - 1
-    largest = affordable if most is None else min(check_count("most", most, 0), len(names))
-    check_limit("models", totals[largest], MAX_MODELS, "Lower most=, or name fewer clusters.")
+    levels = [given] if given else _levels(names, most)
     setting, cells, notes = read_perturbation(model, counts, start_time, method, columns)
-    if most is None and largest < len(names):
-        notes.append(f"At most {largest} clusters were changed at once. Raise most= to try more.")
+    if not given and most is None and len(levels) < len(names):
+        notes.append(f"At most {len(levels)} clusters were changed at once. Raise most= to try more.")
 
-    fits = _search(setting, names, largest, seed, executor)
+    fits = _search(setting, levels, seed, executor)
     spent = {subset: len(setting.free(subset)) for subset in fits}
     aicc = {s: corrected_aic(cost, spent[s], setting.observations) for s, (cost, _) in fits.items()}
     ranked = sorted(fits, key=aicc.__getitem__)
@@ -126,22 +125,31 @@ def find_changes(
         xr.Dataset({name: ("model", column) for name, column in table.items()}),
         xr.Dataset({"weight": ("cluster", support / weights.sum())}, {"cluster": names}),
         cells,
-        settings={"clusters": names, "most": largest, "start_time": start.start_time, "method": method},
+        settings={"clusters": names, "most": most, "subsets": given, "start_time": start.start_time, "method": method},
         seed=seed,
         notes=tuple(notes),
     )
 
 
+def _levels(names: list[str], most: int | None) -> list[list[Subset]]:
+    """The subsets of one name, of two, and so on."""
+    totals = list(accumulate(comb(len(names), size) for size in range(len(names) + 1)))
+    affordable = sum(total <= _USUAL_MODELS for total in totals) - 1
+    largest = affordable if most is None else min(check_count("most", most, 0), len(names))
+    check_limit("models", totals[largest], MAX_MODELS, "Lower most=, or name fewer clusters.")
+    return [list(combinations(names, size + 1)) for size in range(largest)]
+
+
 def _search(
-    setting: Perturbation, names: Sequence[str], largest: int, seed: int, executor: Executor | None
+    setting: Perturbation, levels: list[list[Subset]], seed: int, executor: Executor | None
 ) -> dict[Subset, tuple[float, Floats]]:
     """Chi-square and values of each subset. Each starts from its best part, so none fits worse than a part of it."""
     fits: dict[Subset, tuple[float, Floats]] = {}
-    total, done = sum(comb(len(names), size) + min(comb(len(names), size), _POLISHED) for size in range(largest + 1)), 0
+    total, done = 1 + sum(len(level) + min(len(level), _POLISHED) for level in levels), 0
 
     def parts(subset: Subset) -> list[Floats]:
-        known = sorted((fits[part] for part in combinations(subset, len(subset) - 1)), key=lambda fit: fit[0])
-        return [values for _, values in known]
+        smaller = (fits.get(subset[:i] + subset[i + 1 :], fits[()]) for i in range(len(subset) or 1))
+        return [values for _, values in sorted(smaller, key=lambda fit: fit[0])]
 
     def promise(subset: Subset) -> float:
         return corrected_aic(fits[subset][0], len(setting.free(subset)), setting.observations)
@@ -155,8 +163,7 @@ def _search(
 
     with stage("Refitting subsets of clusters") as advance:
         run([((), [setting.problem.model.values], 0)], 1)
-        for size in range(1, largest + 1):
-            level = list(combinations(names, size))
+        for level in levels:
             run([(subset, parts(subset)[:1], 0) for subset in level], _CHUNK)
             leaders = sorted(level, key=promise)[:_POLISHED]
             run([(s, [fits[s][1], fits[()][1], *parts(s)[1:3]], _RESTARTS) for s in leaders], 2)

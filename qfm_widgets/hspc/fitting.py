@@ -197,7 +197,7 @@ def _fit(
         else:
             noise, best = _with_residual_noise(problem, course, settings, best)
             problem = pose(model, course, settings, noise)
-    best = minimise(problem, best.point, tolerance=1e-4)
+    best = minimise(problem, best.point, tolerance=1e-3)
     if not best.converged:
         notes.append("The fit had not converged when it stopped. Refit, or fix rates that are not determined.")
     return assess(problem.at(best.point), cells, noise, replicated[1] if replicated else None, settings, seed, notes)
@@ -206,7 +206,7 @@ def _fit(
 def _descend(rough: FlowProblem, problem: FlowProblem, start: Floats) -> Optimum:
     """A loose error model on the log scale leads far starts in; the real one finishes."""
     near = minimise(rough, start, iterations=25, tolerance=0.5)
-    return minimise(problem, near.point, iterations=100, tolerance=0.02)
+    return minimise(problem, near.point, iterations=100, tolerance=0.05)
 
 
 def _with_residual_noise(

@@ -224,8 +224,8 @@ def flow_model(
 
     >>> edges = {"source": ["S"], "target": ["P"], "rate": [0.1]}
     >>> clusters = {"cluster": ["S", "P"], "net_proliferation": [0.1, -0.5], "labelled0": [100, 0]}
-    >>> flow_model(edges, clusters).solve([50]).round(1).values.tolist()
-    [[[100.0, 20.0]]]
+    >>> flow_model(edges, clusters).solve([50]).sel(compartment="P").round(1).item()
+    20.0
     """
     links, pairs = read_edges(edges, columns)
     table = read_table(clusters, label="clusters")

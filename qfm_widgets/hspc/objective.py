@@ -78,7 +78,8 @@ def animal_target(course: TimeCourse, noise: Noise) -> Target:
     pulls = (axes.mT @ course.total(weighted)[..., None])[..., 0]
     centre = np.divide(pulls, roots, out=np.zeros_like(pulls), where=roots > 0)
     within = max(float((values * weighted).sum() - (centre**2).sum()), 0.0)
-    return Target(course.times, Stabilised(noise), roots[..., None] * axes.mT, centre, int(known.sum()), within)
+    weights = np.ascontiguousarray(roots[..., None] * axes.mT)  # as after pickling, so that sums round alike
+    return Target(course.times, Stabilised(noise), weights, centre, int(known.sum()), within)
 
 
 def pooled_target(course: TimeCourse, root: int, rng: np.random.Generator | None = None) -> Target:

@@ -54,7 +54,7 @@ class FlowProblem:
     def residuals(self, point: Floats) -> Floats:
         values, graph = self.values(point), self.model.graph
         sizes = integrate(graph, values, self.model.start_time, self.target.times)[0]
-        return self._residuals(values, self.target.scale(sizes @ graph.membership, None)[0])
+        return self.residuals_of(values, self.target.scale(sizes @ graph.membership, None)[0])
 
     def linearised(self, point: Floats) -> tuple[Floats, Floats]:
         values, graph, target = self.values(point), self.model.graph, self.target
@@ -65,13 +65,13 @@ class FlowProblem:
         jacobian = jacobian.reshape(target.centre.size, len(point))
         if len(self.springs):
             jacobian = np.concatenate([jacobian, self.springs[:, self.free]])
-        return self._residuals(values, scaled), jacobian
+        return self.residuals_of(values, scaled), jacobian
 
     def metric(self, point: Floats) -> Floats:
         relative = self._moves / (np.abs(self._natural @ self.values(point)) + self._floor)[:, None]
         return relative.T @ relative
 
-    def _residuals(self, values: Floats, scaled: Floats) -> Floats:
+    def residuals_of(self, values: Floats, scaled: Floats) -> Floats:
         misses = (self.target.weights @ scaled.reshape(len(scaled), -1, 1)).ravel() - self.target.centre.ravel()
         if not len(self.springs):
             return misses

@@ -202,7 +202,7 @@ class HspcWidget(AnalysisWidget):
             return View([], notes=["Set w.other to the fit of a second condition to see both side by side."])
         models = [model_of(flow) for flow in flows.values()]
         if models[0].graph.compartments != models[1].graph.compartments:
-            raise InputError("other must have the same compartments as the result.")
+            return View([], notes=["w.other must have the same compartments as the result."])
         style = self._style(state, *models)
         graphs = [
             flow_graph(
