@@ -14,6 +14,7 @@ function sized(scene: Scene, signals: Record<string, unknown>) {
   const spec = JSON.parse(recolour(scene.spec.spec, scene.theme));
   spec.params = [...(spec.params ?? []), ...Object.entries(signals).map(([name, value]) => ({ name, value }))];
   spec.config.legend.columns = Math.max(1, Math.floor((scene.width - 40) / LEGEND_COLUMN_WIDTH));
+  spec.config.legend.layout = { margin: 24 };
   if (!spec.facet) {
     return { ...spec, width: scene.width, height: scene.spec.height, autosize: { type: "fit-x", contains: "padding" } };
   }

@@ -1,5 +1,5 @@
 // The controls that a widget's traits declare. They are drawn here so that every host, and a report, has them.
-import { button, h } from "./dom";
+import { button, h, onCommit } from "./dom";
 import type { ControlSpec, Model } from "./protocol";
 import { type Field, slider } from "./slider";
 
@@ -50,7 +50,8 @@ const BUILDERS: Record<ControlSpec["kind"], Builder> = {
 
   text(spec, send) {
     const box = h("input", { type: "text", spellcheck: false });
-    box[spec.effect === "browser" ? "oninput" : "onchange"] = () => send(box.value);
+    if (spec.effect === "browser") box.oninput = () => send(box.value);
+    else onCommit(box, () => send(box.value));
     return {
       element: h("label", {}, caption(spec), box),
       show: (value) => box.matches(":focus") || (box.value = value),

@@ -15,6 +15,17 @@ export function button(label: string, onclick: () => void, title = ""): HTMLButt
   return h("button", { type: "button", onclick, title }, label);
 }
 
+/** Call `commit` on Enter as well as on leaving the box; outside a form, Enter alone may fire no change. */
+export function onCommit(box: HTMLInputElement, commit: () => void): void {
+  let edited = false;
+  box.oninput = () => void (edited = true);
+  const finish = (box.onchange = () => {
+    if (edited) commit();
+    edited = false;
+  });
+  box.onkeydown = (event) => void (event.key === "Enter" && finish());
+}
+
 export function download(name: string, content: Blob): void {
   const href = URL.createObjectURL(content);
   h("a", { href, download: name.replace(/[^\p{L}\p{N}.-]+/gu, "_") }).click();

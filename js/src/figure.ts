@@ -37,7 +37,13 @@ export class Figure {
     if (!room) return; // not on the page yet; the widget paints again when it gets a size
     // A scroll bar that comes and goes should not cost the zoom.
     if (room < this.width || room > this.width + WIDTH_STEP) this.width = room;
-    await this.painter.paint({ ...scene, width: this.width });
+    try {
+      await this.painter.paint({ ...scene, width: this.width });
+    } catch (error) {
+      // One figure that fails should not blank the others.
+      this.caption.textContent = `This figure could not be drawn: ${error}`;
+      console.error(error);
+    }
   }
 
   dispose(): void {

@@ -1,4 +1,4 @@
-import { button, h } from "./dom";
+import { button, h, onCommit } from "./dom";
 import type { Track } from "./protocol";
 
 const POSITIONS = 200;
@@ -40,7 +40,7 @@ export function slider(track: Track, send: (value: number) => void): Field<numbe
     if (!box.matches(":focus")) box.value = range.ariaValueText;
   };
   range.oninput = () => send(scale.value(+range.value));
-  box.onchange = () => void (Number.isFinite(box.valueAsNumber) && send(box.valueAsNumber));
+  onCommit(box, () => void (Number.isFinite(box.valueAsNumber) && send(box.valueAsNumber)));
   box.onblur = () => show(current);
   const label = h("span", { className: "qfm-label", title: track.label }, track.label);
   const row = h("div", { className: "qfm-track" }, !!track.play && player(range), range, box);

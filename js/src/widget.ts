@@ -38,6 +38,8 @@ class Widget implements Host {
     // The style sheet sits inside, since some hosts put a widget in a shadow root.
     this.root = h("div", { className: "qfm" }, h("style", {}, styles), ...top, ...rest);
     this.root.dataset.lmSuppressShortcuts = "true";
+    // JupyterLab would take the arrow keys of a slider for moving about its own page.
+    this.root.onkeydown = (event) => void (event.key.startsWith("Arrow") && event.stopPropagation());
     this.root.onpointerleave = () => this.tooltip.hide();
     place.append(this.root);
     for (const name of ["_view", "_heavy", "_status", "tab", "selection"]) this.watch(name);

@@ -83,7 +83,7 @@ def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool =
         edges.mark_rule(strokeCap="round").encode(x=x.copy(), x2="start:Q", y=y, **line),
         edges.mark_rule(strokeCap="round").encode(x="start:Q", y=y, y2="start_row:Q", **line),
         edges.transform_filter("isValid(datum.share)")
-        .mark_text(align="left", dx=5, dy=-8, fontSize=10, color=MUTED)
+        .mark_text(align="left", dx=13, dy=-8, fontSize=10, color=MUTED)
         .encode(x="start:Q", y=y, text=alt.Text("share:Q", format=".0%")),
         states.transform_filter("isValid(datum.time_low) && isValid(datum.time_high)")
         .mark_rule(strokeWidth=9, opacity=0.3)

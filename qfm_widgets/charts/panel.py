@@ -10,6 +10,7 @@ import altair as alt
 import pandas as pd
 from altair.utils.schemapi import debug_mode
 
+from ..core import InputError
 from .theme import CONFIG
 
 # Vega expressions on a row's `pick`. The browser keeps `selected` (names) and `hovered` (a name) up to date.
@@ -52,15 +53,20 @@ class Panel:
 
     def chart(self, width: int = 560, selection: tuple[str, ...] = ()) -> alt.TopLevelMixin:
         """The panel as a plain Altair chart that holds its data."""
-        spec = json.loads(self.spec())
+        if self.build is None:
+            raise InputError(f"{self.title!r} is a table, not a figure.")
         values = {**self.params, "selected": list(selection), "hovered": ""}
-        spec["params"] = [*spec.get("params", []), *({"name": k, "value": v} for k, v in values.items())]
-        spec["datasets"] = {
+        with debug_mode(False):
+            built = self.build(*self.options).add_params(*(alt.param(name, value) for name, value in values.items()))
+        is_facet = isinstance(built, alt.FacetChart)
+        plot, columns = (built.spec, built.columns) if is_facet else (built, 1)
+        plot.width, plot.height = width // (columns if isinstance(columns, int) else 1), self.height
+        built.title, built.config = self.title, CONFIG
+        built.datasets = {
             name: json.loads(table.to_json(orient="records", double_precision=15))
             for name, table in self.tables.items()
         }
-        spec.get("spec", spec).update(width=width // spec.get("columns", 1), height=self.height)
-        return alt.Chart.from_dict({**spec, "title": self.title}, validate=False)
+        return built
 
 
 class TablePanel(Panel):

@@ -246,6 +246,14 @@ class AnalysisWidget(Reactive):
                 self._heavy = heavy
             self._view = {**drawing.message, "tables": drawing.contents(heavy=False)}
 
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        """A value that the browser sent and a trait refuses is explained in the widget, and taken back."""
+        try:
+            super().set_state(sync_data)
+        except InputError as error:
+            self._say(error)
+            self.send_state([name for name in sync_data if name in self.keys])
+
     def _on_message(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
         try:
             self._answer(message)

@@ -16,7 +16,7 @@ import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium")
-PATIENCE = 120_000  # ms; a first use compiles, perhaps on a busy machine
+PATIENCE = int(os.environ.get("QFM_PATIENCE", 120_000))  # ms; a first use compiles, perhaps on a busy machine
 ANY = re.compile(".")
 expect.set_options(timeout=PATIENCE)
 
@@ -48,7 +48,7 @@ def serving(arguments, folder, port):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
     own = ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR", "XDG_CONFIG_HOME"]
-    env = os.environ | dict.fromkeys(own, str(home))
+    env = os.environ | dict.fromkeys(own, str(home)) | {"MARIMO_SKIP_UPDATE_CHECK": "1"}
     with (home / "log").open("w") as log:
         server = subprocess.Popen([sys.executable, "-m", *arguments], cwd=folder, env=env, stdout=log, stderr=log)
     try:

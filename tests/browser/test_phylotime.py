@@ -50,7 +50,7 @@ def test_search_zoom_and_pan(lab, views):
     expect(canvas).to_have_attribute("data-rows", "392-422")
     tree.type("total_time", 8)
     expect(canvas).to_have_attribute("data-rows", "392-422")
-    canvas.hover(position={"x": 900, "y": 200})
+    canvas.hover(position={"x": 800, "y": 200})
     expect(tree.root.locator(".qfm-tooltip")).to_contain_text("Allele")
 
 

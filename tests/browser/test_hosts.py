@@ -1,0 +1,59 @@
+"""The widgets outside JupyterLab: Notebook 7, Voila, marimo and nbconvert."""
+
+import secrets
+import subprocess
+import sys
+
+import pytest
+from browser import driver
+from playwright.sync_api import expect
+
+CODE = "import qfm_widgets as qw; w = qw.PhylotimeWidget()"
+MARIMO = """
+import marimo
+app = marimo.App()
+
+@app.cell
+def _():
+    import qfm_widgets as qw
+    qw.PhylotimeWidget()
+"""
+
+
+@pytest.mark.parametrize("host", ["notebook", "voila", "marimo"])
+def test_a_widget_draws_and_answers(chromium, tmp_path, host):
+    port, token = driver.free_port(), secrets.token_hex(16)
+    driver.write_notebook(tmp_path / "app.ipynb", f"{CODE}; w")
+    (tmp_path / "app.py").write_text(MARIMO)
+    arguments, address = {
+        "notebook": (driver.jupyter_arguments(port, token), f"/notebooks/app.ipynb?token={token}"),
+        "voila": (["app.ipynb", "--no-browser", "--Voila.ip=127.0.0.1", f"--port={port}"], "/"),
+        "marimo": (["run", "app.py", "--headless", "--host=127.0.0.1", f"--port={port}"], "/"),
+    }[host]
+    with driver.serving([host, *arguments], tmp_path, port) as origin:
+        tab = driver.Tab(chromium, origin)
+        tab.page.goto(origin + address)
+        if host == "notebook":
+            expect(tab.page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
+            tab.page.locator(".cm-content").first.press("Shift+Enter")
+        view = tab.widget()
+        view.open_tab("Sites")
+        view.type("min_informative", 15)
+        expect(view.root.locator(".qfm-notes")).to_contain_text("min_informative=15")
+        tab.page.close()
+
+
+def test_static_mode_survives_nbconvert_with_no_network(chromium, tmp_path):
+    linked = f"{CODE}; m = qw.IceFaseWidget(); qw.link(w, m); qw.static_mode()"
+    driver.write_notebook(tmp_path / "static.ipynb", linked, "w", "m")
+    command = [sys.executable, "-m", "nbconvert", "--execute", "--to=html", "static.ipynb"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    tab = driver.Tab(chromium)
+    tab.page.goto((tmp_path / "static.html").as_uri())
+    tree, fate_map = (driver.WidgetView(tab.page.frame_locator("iframe").nth(i).locator(".qfm")) for i in (0, 1))
+    expect(tree.root).to_have_attribute("data-drawn", driver.ANY)
+    before = tree.root.locator("canvas").evaluate("canvas => canvas.toDataURL()")
+    fate_map.root.locator("tbody tr").first.click()
+    expect(fate_map.root.locator(".qfm-picked")).to_have_count(1)
+    assert tree.root.locator("canvas").evaluate("canvas => canvas.toDataURL()") != before
+    tab.page.close()
