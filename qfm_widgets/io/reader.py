@@ -83,7 +83,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(content: bytes, label: str) -> str:
-    best = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    matches = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Text is next to never valid UTF-8 by chance, but a rare sign such as the minus can score better as cp1252.
+    best = next((match for match in matches if match.encoding == "utf_8" and b"\0" not in content), matches.best())
     if best is None:
         raise InputError(f"{label} is not text in a known encoding. Save it as UTF-8.")
     return str(best)
