@@ -1,5 +1,7 @@
 """Checked barcodes: one integer for each cell and site."""
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +18,8 @@ UNMUTATED, MISSING, SILENCED = 0, -1, -2
 MAX_CELLS = 500_000
 MAX_SITES = 5_000
 MAX_ENTRIES = 30_000_000
+
+_WHOLE = re.compile(r"[+-]?(?:(?:0+|[1-9][0-9]{0,8})(?:\.0*)?|[0-9](?:\.[0-9]+)?[eE]\+0[0-8])")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -58,6 +62,12 @@ class Barcodes(Result):
 
     def summary(self) -> str:
         return f"{self.barcodes.shape[0]:,} cells, {self.barcodes.shape[1]:,} sites"
+
+
+def state_name(text: str) -> str:
+    """`3.0` and `3E+00` are `3`, as programs rewrite integers; `003` and `1e5` stay identifiers."""
+    plain = unicodedata.normalize("NFKC", text).replace("−", "-").replace(",", ".")
+    return str(int(float(plain))) if _WHOLE.fullmatch(plain) and float(plain).is_integer() else text
 
 
 def check_size(cells: int, sites: int) -> None:

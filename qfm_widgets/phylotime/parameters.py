@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..core import InputError, check_number, listing
 from ..io import TableLike, read_table
 from ..io.cells import as_name, header_key
-from .barcodes import Barcodes
+from .barcodes import Barcodes, state_name
 
 # Above this, a site is mutated in all but one cell in 1e43, and a larger figure is a wrong unit.
 _MOST_MUTATIONS = 100
@@ -80,7 +80,7 @@ def read_priors(source: TableLike, data: Barcodes) -> NDArray[np.float64]:
     if (wrong := (values == 0) | (values > 1)).any():
         raise table.error("a probability must be above 0 and at most 1.", row=int(wrong.argmax()), column=column)
     sites = site_positions(data, table.names(site)) if site else np.zeros(len(table), dtype=np.intp)
-    given = pd.Series(values, pd.MultiIndex.from_arrays([sites, table.names(allele)]))
+    given = pd.Series(values, pd.MultiIndex.from_arrays([sites, [state_name(name) for name in table.names(allele)]]))
     if (again := given.index.duplicated() & (sites >= 0)).any():
         raise table.error("this allele has a second probability. Keep one.", row=int(again.argmax()), column=allele)
     wanted = pd.MultiIndex.from_arrays([data.allele_sites * (site is not None), names])

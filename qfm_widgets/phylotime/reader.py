@@ -15,7 +15,7 @@ from ..core import InputError, check_choice, listing, natural_order
 from ..io import Table, TableLike, as_anndata, read_table, slot
 from ..io.cells import BLANKS, as_name, header_key
 from .annotations import CELL_HEADERS, TYPE_HEADERS, read_cells, with_cell_table, with_columns
-from .barcodes import MISSING, SILENCED, UNMUTATED, Barcodes, assemble, check_size
+from .barcodes import MISSING, SILENCED, UNMUTATED, Barcodes, assemble, check_size, state_name
 
 _NOT_SITES = {
     header_key(name)
@@ -28,8 +28,7 @@ _NOT_SITES = {
 }
 _SITE_NAME = re.compile(r"(sites?|r|hgrna|target|char|character|pos|locus|intbc)\d*")
 _CELL_NAME = re.compile(r".*cell.*\d.*|.*[acgt]{16}\d+")
-_WHOLE = re.compile(r"([+-]?\d{1,9})(?:[.,]0*)?")
-_FRACTION = re.compile(r"[+-]?\d*[.,]\d+")
+_ODD_NUMBER = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]\d+)?|-([3-9]|\d\d+)|\(\d\)|\d-")
 # Programs differ on whether these mean "read and unchanged" or "not read".
 _UNCLEAR = frozenset(["none", "wt", "wildtype", "wild type", "wild-type", "unmutated", "unedited", "missing"])
 _AMBIGUOUS_WIDTH = 200
@@ -43,16 +42,16 @@ class _Coding:
 
     def state(self, name: str) -> int | str:
         """A special state's code, or the allele's name."""
-        name = _spelling(name)
+        name = state_name(name)
         if name in self.special:
             return self.special[name]
-        if name.casefold() in _UNCLEAR or _FRACTION.fullmatch(name) or re.fullmatch(r"-([3-9]|\d\d+)", name):
+        if name.casefold() in _UNCLEAR or _ODD_NUMBER.fullmatch(name):
             raise InputError(
                 f"the meaning of {name!r} is unclear. If it is a state, say which: "
                 f"qw.phylotime.read_barcodes(..., unmutated={name!r}), missing= or silenced=. "
                 "If the column is not a site, list the sites in site_columns=."
             )
-        if name == "0" or "[None]" in name:
+        if name == "0" or "[none]" in name.casefold():
             return UNMUTATED
         return MISSING if name == "-1" or name.casefold() in BLANKS else SILENCED if name == "-2" else name
 
@@ -66,7 +65,7 @@ class _Coding:
             except InputError as error:
                 raise table.error(str(error), row=int((rows == level).argmax()), column=column) from None
         alleles = sorted({state for state in states if isinstance(state, str)})
-        numbered = all(_WHOLE.fullmatch(name) for name in alleles)
+        numbered = all(re.fullmatch(r"[1-9][0-9]{0,8}", name) for name in alleles)
         code: dict[int | str, int] = {name: int(name) if numbered else i for i, name in enumerate(alleles, 1)}
         return np.array([code.get(state, state) for state in states], np.int32)[rows], None if numbered else alleles
 
@@ -96,7 +95,7 @@ def read_barcodes(
     """
     check_choice("cells_in", cells_in, [None, "rows", "columns"])
     spellings = {SILENCED: silenced, UNMUTATED: unmutated, MISSING: missing}
-    given = [(_spelling(as_name(text)), code) for code, text in spellings.items() if text is not None]
+    given = [(state_name(as_name(text)), code) for code, text in spellings.items() if text is not None]
     coding = _Coding(dict(given))
     if len(coding.special) < len(given):
         raise InputError("silenced, unmutated and missing must differ from each other.")
@@ -122,12 +121,6 @@ def read_barcodes(
     if silenced is not None and not (data.barcodes == SILENCED).any():
         data = replace(data, notes=(*data.notes, f"No entry of the barcodes is {silenced!r}, the code for silenced."))
     return with_cell_table(data, *cell_table) if cell_table else data
-
-
-def _spelling(name: str) -> str:
-    """`3.0` is `3`, as a column with gaps turns integers into decimals; `003` stays an identifier."""
-    whole = _WHOLE.fullmatch(name.replace("−", "-"))
-    return str(int(whole[1])) if whole and not re.match(r"0+[1-9]", name) else name
 
 
 def _is_coded(source: Any) -> bool:

@@ -21,7 +21,7 @@ FRAME = pd.DataFrame(CODES, CELLS, ["r1", "r2", "r3"])
     "text",
     [
         CLEAN,
-        *(CLEAN.replace("-1", gap) for gap in ("", "NA", "-", "?", "-1.0")),
+        *(CLEAN.replace("-1", gap) for gap in ("", "NA", "-", "?", "-1.0", "-1.00E+00", "−1")),
         CLEAN.replace(",", "\t").replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace(";2", ";2,0"),
         CLEAN.replace("cell", ""),
@@ -34,6 +34,16 @@ def test_a_matrix_as_people_save_it(tmp_path, text):
     (tmp_path / "barcodes.csv").write_text(text, encoding="utf-8-sig", newline="")
     data = read_barcodes(tmp_path / "barcodes.csv")
     assert (data.barcodes.values.tolist(), data.cell_names.tolist()) == (CODES, CELLS)
+
+
+def test_alleles_that_look_alike_stay_apart():
+    data = read_barcodes({"cell": list("abcd"), "s1": ["3", "003", "3.0", "1e5"]})
+    assert data.character_matrix()["s1"].tolist() == ["3", "003", "3", "1e5"]
+
+
+def test_a_typographic_minus_without_a_byte_order_mark(tmp_path):
+    (tmp_path / "a.csv").write_text("cell,type,Site_1,Site_2\nc1,Neuron,1,−1\nc2,T cell,−1,2\n", encoding="utf-8")
+    assert read_barcodes(tmp_path / "a.csv").barcodes.values.tolist() == [[1, -1], [-1, 2]]
 
 
 def test_lamls_codes():
