@@ -3,7 +3,7 @@
 from .errors import Cancelled, InputError, check_choice, check_count, check_limit, check_number, listing
 from .jit import kernel, vector_kernel
 from .names import natural_order
-from .progress import Watcher, announce, checkpoint, preview, stage, watch
+from .progress import Watcher, announce, checkpoint, preview, previews_as, stage, watch
 from .result import Record, Result
 from .rng import RngLike, seed_from, stream
 from .runner import iter_tasks, run_tasks
@@ -26,6 +26,7 @@ __all__ = [
     "listing",
     "natural_order",
     "preview",
+    "previews_as",
     "run_tasks",
     "seed_from",
     "stage",

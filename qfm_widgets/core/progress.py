@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tqdm.std import tqdm
@@ -66,6 +66,17 @@ def preview(make: Callable[[], Any]) -> None:
     watcher = _watcher.get()
     if watcher and watcher.on_preview:
         watcher.on_preview(make())
+
+
+@contextmanager
+def previews_as(convert: Callable[[Any], Any] | None) -> Iterator[None]:
+    """Pass the previews of an inner job through `convert`, or with None drop them."""
+    watcher = _watcher.get()
+    if watcher is None or (show := watcher.on_preview) is None:
+        yield
+        return
+    with watch(replace(watcher, on_preview=None if convert is None else lambda partial: show(convert(partial)))):
+        yield
 
 
 @contextmanager
