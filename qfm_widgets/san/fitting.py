@@ -69,7 +69,7 @@ def fit(
     free: the rates to fit, such as "S->SS 6-11". By default the paper's six, or with other intervals each rate
         that is not zero. Each has a uniform prior from 0 to `max_rate`.
     founders: S-cells on day 0. By default as many as carry the paper's 30,000 labels, unless the organoid sizes
-        of day 0 differ from that by half or more.
+        of day 0 differ from that by a factor above 1.5.
     days, ranks: the lineage sizes that count.
     normalize: "none", "scale" or "subsample"; see `Experiment.normalized`.
     library_size, read_threshold, pcr_efficiency, gamma: replace the measured run in the model of sequencing.

@@ -71,8 +71,9 @@ class SanWidget(AnalysisWidget):
             bounds = [float(day) for day in re.split(r"[\s,;]+", state.intervals.strip(" ,;"))]
         except ValueError:
             raise InputError(f"List the days as in 0, 3, 6, 11, 40, not as {state.intervals!r}.") from None
-        model = self.compute(state).model.with_bounds(bounds)
-        return self._showing(self.compute(state).revised(model, free=default_free(model)))
+        result = self.compute(state)
+        model = result.model.with_bounds(bounds)
+        return self._showing(result.revised(model, free=default_free(model)))
 
     @action("Use measured values", tabs=[DATA])
     def reset_sequencing(self, state: State) -> Mapping[str, Any]:

@@ -16,5 +16,5 @@ def test_the_fit_button_draws_the_posterior(lab):
     view = lab.show("w = qw.SanWidget(tab='Posterior', free=['S->A 11-40', 'A->AN 11-40'], method='paper'); w")
     view.control("fit").get_by_role("button").click()
     expect(view.figure("Pairs of rates")).to_be_visible()
-    expect(view.figure("Rates")).to_contain_text("R-hat 1.0")
+    expect(view.figure("Rates")).to_contain_text("Net growth, days 11–40")
     assert lab.value("w.result.converged")

@@ -93,16 +93,13 @@ def rate_table(result: san.SanResult) -> Panel:
     assert result.parameters is not None
     assert growth is not None
     headers = {"best": "Best", "median": "Median", "low": "2.5%", "high": "97.5%"}
-    rows = result.parameters.to_dataframe()
-    diagnostics = rows[["rhat", "ess"]].to_numpy()
-    rows = (
-        rows[list(headers)].rename(columns=headers).round(3).assign(Determined=np.where(rows.determined, "yes", "no"))
-    )
-    rows.insert(4, "Convergence", [f"R-hat {rhat:.3f}, ESS {ess:,.0f}" for rhat, ess in diagnostics])
-    rows.index = rows.index.map(rate_label)
+    table = result.parameters.to_dataframe().rename(index=rate_label)
+    rows = table[list(headers)].rename(columns=headers).round(3)
+    rows["R-hat"], rows["ESS"] = table.rhat.map("{:.3f}".format), table.ess.round()
+    rows["Determined"] = np.where(table.determined, "yes", "no")
     for interval in dict.fromkeys(name.split()[1] for name in result.free):
         quantiles = np.quantile(growth.sel(interval=interval), QUANTILES).round(3)
-        rows.loc[f"Net growth of {rate_label(f'S {interval}')}", ["2.5%", "Median", "97.5%"]] = quantiles
+        rows.loc[f"Net {rate_label(f'growth {interval}')}", ["2.5%", "Median", "97.5%"]] = quantiles
     caption = "Per cell and day. A rate is determined if the data halve its prior range and keep it from the limit."
     return table_panel("Rates", caption, rows.rename_axis("Rate").reset_index())
 
