@@ -21,7 +21,6 @@ def run(word: str, argv: Sequence[str]) -> None:
     folder, skip_report = given.pop("out"), given.pop("no_report")
     call = inspect.signature(function).bind(**given)
     result = function(*call.args, **call.kwargs)
-    print(result, file=sys.stderr)
 
     texts = {f"{name}.csv": csv_text(table) for name, table in result.tables().items()}
     if isinstance(tree := getattr(result, "tree", None), Tree):
@@ -37,6 +36,7 @@ def run(word: str, argv: Sequence[str]) -> None:
         from ..export import report  # the drawing libraries take a second to load
 
         report(result, folder / "report.html", title=ANALYSES[word].title)
+    print(result, file=sys.stderr)
     print("\n".join(str(folder / name) for name in names))
 
 
