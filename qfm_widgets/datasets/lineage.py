@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from .. import fatemap, icefase, phylotime
+from .. import fatemap, icefase, phylotime, study
 from ..tree import FateMap
 
 # State, parent, share of the parent's cells, commitment time (day), doubling time (day).
@@ -33,15 +33,12 @@ def embryo() -> FateMap:
 
 @cache
 def run() -> fatemap.Run:
-    return fatemap.simulate(embryo(), cells_per_type=100, sites=50, rng=1)
+    return fatemap.simulate(embryo(), cells_per_type=100, sampling="capped", sites=50, rng=1)
 
 
 @cache
 def cell_tree() -> phylotime.PhylotimeResult:
-    example = run()
-    return phylotime.infer(
-        example.barcodes, cells=example.types, total_time=example.total_time, start_time=example.start_time
-    )
+    return study.cell_tree(run())
 
 
 @cache

@@ -1,5 +1,6 @@
 """Quantitative fate maps, and the cell trees and barcodes that an experiment on one would give."""
 
+from .editing import nearest_possible
 from .panel import SHAPES, random
 from .reading import FateMapLike, read
 from .recorder import SPEEDS, rates_from_time_course
@@ -13,6 +14,7 @@ __all__ = [
     "FateMapLike",
     "Run",
     "growth",
+    "nearest_possible",
     "random",
     "rates_from_time_course",
     "read",

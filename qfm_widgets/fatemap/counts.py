@@ -19,11 +19,11 @@ _ON_TIME = 1e-9  # of a cycle: a time that equals a division's up to rounding co
 
 
 class Source(NamedTuple):
-    """The cells `first:first + count` of an earlier cohort, each of which puts `brood` cells into this one."""
+    """The cells `first:first + cells` of an earlier cohort, each of which puts `brood` cells into this one."""
 
     cohort: int
     first: int
-    count: int
+    cells: int
     brood: int
 
 
@@ -38,7 +38,7 @@ class Cohort(NamedTuple):
 
     @property
     def mothers(self) -> int:
-        return sum(source.count for source in self.sources) or 1
+        return sum(source.cells for source in self.sources) or 1
 
 
 class Commitment(NamedTuple):
@@ -96,7 +96,7 @@ class CountGraph:
         sources: list[Source] = []
         for cycle in range(last + max(waves, 1)):
             sources += arrivals[cycle]
-            born = sum(source.count * source.brood for source in sources) if state or cycle else 1
+            born = sum(source.cells * source.brood for source in sources) if state or cycle else 1
             size = born - math.floor(born * fate_map.death[state])
             if not 0 < size <= MAX_POPULATION:
                 fault = f"grows past {MAX_POPULATION:.0e} cells" if size else "dies out"
@@ -108,7 +108,7 @@ class CountGraph:
                 self._commit(here, leaving)
             resting = math.floor((size - leaving) * fate_map.resting[state])
             parts = Source(here, leaving, size - leaving - resting, 2), Source(here, size - resting, resting, 1)
-            sources = [part for part in parts if part.count]
+            sources = [part for part in parts if part.cells]
         if terminal:
             self.final[state] = len(self.cohorts) - 1
 
@@ -133,7 +133,7 @@ class CountGraph:
         first = mixed
         for child, count in zip(children, counts, strict=True):
             parts = Source(here, 0, mixed, 1), Source(here, first, count, 2)
-            self.inflow[child] += [part for part in parts if part.count]
+            self.inflow[child] += [part for part in parts if part.cells]
             first += count
         # Fates part at the division before a symmetric commitment, and at the asymmetric division itself.
         self.commitments[cohort.state] += [
@@ -148,7 +148,7 @@ class CountGraph:
         for state, parts in self.commitments.items():
             size[state] = sum(part.size for part in parts)
             time[state] = sum(part.time * (part.size / size[state]) for part in parts)
-        received = np.array([sum(s.count * s.brood for s in self.inflow[state]) / 2 for state in range(len(size))])
+        received = np.array([sum(s.cells * s.brood for s in self.inflow[state]) / 2 for state in range(len(size))])
         received[0] = np.nan
         bias = received / np.append(np.bincount(tree.parent[1:], received[1:], len(size)), 1)[tree.parent]
         variables = {

@@ -59,8 +59,8 @@ def draw_sample(graph: CountGraph, sizes: NDArray[np.int64], generator: np.rando
     states[:n_cells] = np.repeat(fate_map.tree.leaves, sizes)
     # For each cohort, the lineages that have reached it and which of its cells they pass through.
     waiting: list[list[tuple[NDArray[np.int64], NDArray[np.int64]]]] = [[] for _ in graph.cohorts]
-    for cohort, cells in zip(graph.final.values(), np.split(np.arange(n_cells), np.cumsum(sizes)[:-1]), strict=True):
-        waiting[cohort].append((cells, cells))
+    for final, cells in zip(graph.final.values(), np.split(np.arange(n_cells), np.cumsum(sizes)[:-1]), strict=True):
+        waiting[final].append((cells, cells))
     sampled_cells, sampled_mothers = np.zeros((2, len(graph.cohorts)))
     n_nodes = n_cells
     for index in reversed(range(len(graph.cohorts))):
@@ -77,14 +77,14 @@ def draw_sample(graph: CountGraph, sizes: NDArray[np.int64], generator: np.rando
         lineages[sisters] = mothers
         lineages = np.delete(lineages, sisters + 1)
         sampled_cells[index] = len(lineages)
-        born = sum(source.count * source.brood for source in cohort.sources)
+        born = sum(source.cells * source.brood for source in cohort.sources)
         slots = generator.choice(born or 1, len(lineages), replace=False)
         for source in cohort.sources:
-            mine = (slots >= 0) & (slots < source.count * source.brood)
+            mine = (slots >= 0) & (slots < source.cells * source.brood)
             places = source.first + slots[mine] // source.brood
             waiting[source.cohort].append((lineages[mine], places))
             sampled_mothers[index] += len(set(places.tolist()))
-            slots = slots - source.count * source.brood
+            slots = slots - source.cells * source.brood
 
     fraction = np.zeros(len(fate_map.names))
     fraction[fate_map.tree.leaves] = sizes / graph.type_sizes

@@ -42,7 +42,7 @@ class Run(Result):
         return {
             "truth": self.truth.to_dataframe().reset_index(),
             "fate_map": self.fate_map.to_table(),
-            "barcodes": self.barcodes.to_pandas().reset_index(),
+            "barcodes": pd.DataFrame(self.barcodes.to_pandas()).reset_index(),
             "types": self.types.to_dataframe().reset_index(),
             "sites": self.sites.to_dataframe().reset_index(),
         }

@@ -29,27 +29,34 @@ def coalescent_estimates(assignment: Assignment, timeline: Timeline) -> Columns:
     joins, pairs, lineages = np.stack([timeline.coalescences(group) for group in groups_of(topology, timeline)], axis=1)
     born, first_slope = np.append(parting, 0)[topology.parent], _early_slope(lineages[0])
     growth = fit_growth(topology, born, joins * lasting, pairs * lasting, first_slope)
-    growth = growth.with_cell_counts(assignment.sampled_cells())
     cycle = np.log(2) / np.maximum(growth.slopes, first_slope / 2)
 
     # Fates part somewhere in the cycle after the last division that mixes them, which is the commitment time.
     # That cannot be before the mean ICE, which errors in a tree disturb less when most lineages are sampled.
     mean_ice = (assignment.ice_summary()[1] - timeline.start) / timeline.step
-    time = not_before_parents(topology, np.clip(np.fmax(parting - cycle / 2, mean_ice), 0, BINS))
+    change = np.clip(parting - cycle / 2, 0, BINS)
+    time = not_before_parents(topology, np.fmax(change, mean_ice))
     tails = np.array([np.interp([0.05, 0.95], np.append(0, row), np.arange(BINS + 1) + 0.5) for row in parted])
     earlier, later = np.abs(tails.T - parting)
-    shared = Z90 * np.hypot(_SHARED_BLUR * timing.noise.blur_at(time), 0.5)
+    blur = timing.noise.blur_at(time)
+    shared = Z90 * np.hypot(_SHARED_BLUR * blur, 0.5)
 
-    seen = _at(lineages, time - cycle / 4)
+    # Errors in time bring forward more of a growing number of lineages than they hold back. Where they have also
+    # put the change point before the mean ICE, the counts are read between the two.
+    counted = (time + change) / 2
+    seen = _at(lineages, counted - cycle / 4 - growth.slopes * blur**2 / 2)
 
     def size_at(when: Array) -> Array:
         # A pair joins once in 2 x size cycles while few cells are sampled; the second term is for when most are.
         return np.maximum(np.exp(np.minimum(growth.levels(when), 100)) / (2 * cycle) + seen / 4, seen)
 
-    size = size_at(time)
-    size_error = Z90 * np.sqrt(growth.variance(growth.level_gradient(time)) + _SIZE_SD**2)
-    smaller, larger = (np.hypot(np.log(size_at(time + gap) / size), size_error) for gap in (-earlier, later))
+    size = size_at(counted)
+    size_error = Z90 * np.sqrt(
+        growth.variance(growth.level_gradient(time)) + _SIZE_SD**2 + (growth.slopes * _SHARED_BLUR * blur) ** 2
+    )
+    smaller, larger = (np.hypot(np.log(size_at(counted + gap) / size), size_error) for gap in (-earlier, later))
     fraction = seen / size
+    open_ended = timing.curves.max(axis=1) - timing.curves[:, -1] < _OPEN_ENDED
     return {
         "commitment_time": timeline.at(time),
         "time_low": np.maximum(timeline.at(time - np.hypot(earlier, shared)), min(timeline.start, 0)),
@@ -57,12 +64,12 @@ def coalescent_estimates(assignment: Assignment, timeline: Timeline) -> Columns:
         "population_size": size,
         "size_low": np.maximum(size * np.exp(-smaller), 1),
         "size_high": size * np.exp(larger),
-        "lower_bound": timing.curves.max(axis=1) - timing.curves[:, -1] < _OPEN_ENDED,
+        "lower_bound": np.array([open_ended[state:end].all() for state, end in enumerate(topology.end)]),
         "support": Triples(timeline, timing.noise).support(topology),
         "sampling_fraction": fraction,
         "doubling_time": cycle * timeline.step,
         "committed_edges": assignment.branch_counts(timeline.at(time))[1],
-        **_biases(growth, _at(lineages, born), fraction[topology.parent]),
+        **_biases(growth.with_cell_counts(assignment.sampled_cells()), _at(lineages, born), fraction[topology.parent]),
     }
 
 

@@ -16,7 +16,7 @@ from ..core import kernel
 from .lineage import Lineage
 
 BINS = 96
-MIDDLES = np.arange(BINS) + 0.5
+MIDDLES: NDArray[np.float64] = np.arange(0.5, BINS)
 _BLUR_GROWS_UNTIL = 0.6  # of the span; near the root, the few long branches are dated well
 
 Group = tuple[int, ...]  # of types, sorted

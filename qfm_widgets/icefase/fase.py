@@ -12,7 +12,7 @@ _NODES_AT_ONCE = 8192
 
 
 class Separations(NamedTuple):
-    count: NDArray[np.float64]  # (type, type): the nodes that separate the pair
+    n_nodes: NDArray[np.float64]  # (type, type): the nodes that separate the pair
     total_time: NDArray[np.float64]  # (type, type): the sum of their times
     nodes: NDArray[np.intp]  # those that separate any pair
 

@@ -76,7 +76,9 @@ class Growth:
         observed, gradient = contrasts @ logs, contrasts @ self.level_gradient(end)[leaves]
         surprise = observed - contrasts @ self.levels(end)[leaves]
         shared = gradient @ self.covariance
-        spread = shared @ gradient.T + (contrasts * (_COUNT_SD**2 + 1 / cells[leaves])) @ contrasts.T
+        # A type with one cell is there because it was sought, and may be any amount rarer than that suggests.
+        noise = _COUNT_SD**2 + 1 / np.maximum(cells[leaves] - 1, 0.05)
+        spread = shared @ gradient.T + (contrasts * noise) @ contrasts.T
         unrelated = -len(observed) * (1 + np.log(observed @ observed / len(observed)))
         gain = np.linalg.solve(spread, shared)
         if -surprise @ np.linalg.solve(spread, surprise) - np.linalg.slogdet(spread)[1] < unrelated + _COUNT_EVIDENCE:

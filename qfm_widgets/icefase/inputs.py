@@ -33,8 +33,8 @@ def read_inputs(
 ) -> Inputs:
     if isinstance(tree, IceFaseResult):
         if types is None:
-            trees = tuple(one.with_root_time(root_time) for one in tree.trees)
-            return Inputs(trees, tree.types, tree.time_unit, tree.simulated, tree.input_notes)
+            moved = tuple(one.with_root_time(root_time) for one in tree.trees)
+            return Inputs(moved, tree.types, tree.time_unit, tree.simulated, tree.input_notes)
         tree = tree.trees
     sources = list(tree) if isinstance(tree, list | tuple) else [tree]
     tables = list(types) if isinstance(types, list | tuple) else [types] * len(sources)
@@ -44,12 +44,12 @@ def read_inputs(
             "table of cells and their types for each tree or one for all."
         )
     tables = [_own_types(source) if table is None else table for source, table in zip(sources, tables, strict=True)]
-    trees, labels, notes = (), (), []
+    trees, labels, notes = [], [], []
     for number, (source, table) in enumerate(zip(sources, tables, strict=True), 1):
         one = as_tree(source, root_time=root_time)
         found = list(one.require_timed(timed))
-        labels += (_leaf_types(one, table, columns, found, shared=len(sources) > 1 and table is types),)
-        trees += (one,)
+        labels.append(_leaf_types(one, table, columns, found, shared=len(sources) > 1 and table is types))
+        trees.append(one)
         notes += [f"Replicate {number}: {note}" if len(sources) > 1 else note for note in found]
     units = {getattr(getattr(source, "fate_map", source), "time_unit", "day") for source in sources}
     if len(units) > 1:
@@ -57,7 +57,7 @@ def read_inputs(
     simulated = any(getattr(source, "simulated", False) is True for source in sources) or any(
         isinstance(table, xr.DataArray) and table.attrs.get("simulated") for table in tables
     )
-    return Inputs(trees, labels, units.pop(), simulated, tuple(notes))
+    return Inputs(tuple(trees), tuple(labels), units.pop(), simulated, tuple(notes))
 
 
 def _own_types(source: Any) -> TableLike:

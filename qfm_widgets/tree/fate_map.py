@@ -136,6 +136,13 @@ class FateMap(Record):
         """The table that `qw.fatemap.read` takes. A terminal type's `commitment_time` is the sampling time."""
         return pd.DataFrame(self.rows()).assign(commitment_time=self.tree.time)
 
+    def as_code(self) -> str:
+        """Python that builds this map."""
+        defaults = {"parent": "", **DEFAULTS}
+        rows = [{k: v for k, v in row.items() if not pd.isna(v) and v != defaults.get(k)} for row in self.rows()]
+        lines = "".join(f"    {row!r},\n" for row in rows)
+        return f"qw.FateMap.from_rows([\n{lines}], sampling_time={self.sampling_time!r}, time_unit={self.time_unit!r})"
+
     def change(self, state: str, **values: float) -> "FateMap":
         """Set a state's `commitment_time` or any of its rates. Its siblings make room for a new `share`."""
         rows, node = self.rows(), self.node(state)

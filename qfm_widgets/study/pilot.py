@@ -1,0 +1,60 @@
+"""A fate map that can be simulated, from the one that ICE-FASE inferred."""
+
+import math
+
+import numpy as np
+
+from ..icefase import IceFaseResult
+from ..icefase.ice import sister_shares
+from ..tree import FateMap, children_of
+
+_MOST_DEATH = 0.4
+_LEAST_CELLS = 2  # to each daughter state
+
+
+def fate_map_of(pilot: IceFaseResult) -> FateMap:
+    """A map with the pilot's topology and biases, whose doubling times and deaths are set to meet its times and sizes.
+
+    A state that the pilot puts less than a cell cycle after its parent is moved to one cycle after it. The paper's
+    method gives sizes that are too small for undersampled states, and so a plan that is too hopeful.
+
+    >>> from qfm_widgets import fatemap, icefase
+    >>> pilot = icefase.infer(fatemap.simulate("((A:6,B:6):2,C:8):2;", sites=0, rng=1))
+    >>> fate_map_of(pilot)
+    <FateMap: 3 types, 2 progenitor states, sampled at 10>
+    """
+    topology, end = pilot.topology, pilot.topology.sampling_time
+    size = pilot.states["population_size"].to_series().reindex(topology.names).to_numpy()
+    edges = pilot.edges.to_dataframe().set_index("target").reindex(topology.names)
+    weight = edges["bias"] if "bias_low" in edges else edges["committed_edges"] + 1
+    share = np.nan_to_num(sister_shares(topology, weight.to_numpy()), nan=1.0)
+    typical = _typical_cycle(pilot)
+    # For each state: when its first cells are born, and how many mothers they have.
+    born, mothers = np.zeros(len(size)), np.full(len(size), 0.5)
+    rows = []
+    for state, daughters in enumerate(children_of(topology)):
+        parent = topology.names[topology.parent[state]] if state else ""
+        row = {"state": topology.names[state], "parent": parent, "share": share[state], "doubling_time": typical}
+        if daughters:
+            wanted = max(size[state], _LEAST_CELLS * len(daughters), mothers[state])
+            lasts = max(topology.time[state] - born[state], 0)
+            doublings = math.log2(wanted / mothers[state])
+            cycles = max(math.ceil(doublings - 0.1), round(lasts / typical / 1.5))
+            if state and lasts < cycles * typical / 2:  # it would have to divide more than twice as fast as is typical
+                cycles = math.floor(2 * lasts / typical)
+            cycle = lasts / cycles if cycles and lasts else typical
+            death = min(max(1 - 2 ** (doublings / cycles - 1), 0), _MOST_DEATH) if cycles else 0.0
+            time = born[state] + cycles * cycle
+            row |= {"commitment_time": time, "doubling_time": cycle, "death": death}
+            born[daughters] = time + cycle
+            mothers[daughters] = mothers[state] * (2 * (1 - death)) ** (cycles + 1) * share[daughters]
+        rows.append(row)
+    return FateMap.from_rows(rows, sampling_time=max(end, born.max()), time_unit=pilot.time_unit)
+
+
+def _typical_cycle(pilot: IceFaseResult) -> float:
+    if "doubling_time" in pilot.states:
+        return float(pilot.states["doubling_time"].median())
+    root = pilot.states.isel(state=0)
+    lasted = float(root["commitment_time"]) or pilot.topology.sampling_time / 4
+    return lasted / math.log2(2 * max(float(root["population_size"]), 2))
