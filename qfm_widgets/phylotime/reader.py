@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, check_choice, listing, natural_order
+from ..core import InputError, Result, check_choice, listing, natural_order
 from ..io import Table, TableLike, as_anndata, read_table, slot
 from ..io.cells import BLANKS, as_name, header_key
 from .annotations import CELL_HEADERS, TYPE_HEADERS, read_cells, with_cell_table, with_columns
@@ -99,9 +99,9 @@ def read_barcodes(
     coding = _Coding(dict(given))
     if len(coding.special) < len(given):
         raise InputError("silenced, unmutated and missing must differ from each other.")
+    if isinstance(barcodes, Result) and hasattr(barcodes, "barcodes") and hasattr(barcodes, "types"):
+        barcodes, cells = barcodes.barcodes, barcodes.types if cells is None else cells  # a simulated run
     cell_table = None if cells is None else read_cells(cells)
-    if not isinstance(barcodes, Barcodes):
-        barcodes = getattr(barcodes, "barcodes", barcodes) if hasattr(barcodes, "to_datatree") else barcodes
     if isinstance(barcodes, Barcodes):
         data = _as_read(barcodes)
     elif _is_coded(barcodes) and not given and site_columns is None:

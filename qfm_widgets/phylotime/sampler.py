@@ -23,7 +23,8 @@ START_CELLS = 3_000  # the first tree is the paper's on at most this many cells;
 _CHAINS = 2
 _MOST_GAP = 0.1  # between the two chains' supports, on average, once they have converged
 _MOST_BATCHES = 3
-_MANY_ERRORS = 0.005  # a larger share of misread entries gets a note
+_MANY_ERRORS = 0.015  # above the first guess, at which the estimate stays where the barcodes say little
+_WEAK = 0.4
 _WIDER = 1.25  # short chains and a prior blind to the cell cycle left 90% intervals covering 80% in simulations
 
 PROOFREAD = Round(2, 20.0, 0, refit=False, moving="cells")  # misreadings must go before they mislead other moves
@@ -69,8 +70,11 @@ def refine(
         names = np.full(len(numbers), "", dtype=object)
         names[tree.leaves] = model.cell_names[rows]
         fit = run.dated(_DATE, replace(tree, names=names), np.argsort(numbers), model)
-    unsettled = f"Not converged: two chains differ by {gap:.2f} on average in their support for a clade. Raise effort."
-    notes = fit.notes + (unsettled,) * (gap > _MOST_GAP)
+    notes, usual = fit.notes, support[:, ~tree.is_leaf].mean()
+    if usual < _WEAK:
+        notes += (f"The barcodes resolve little: the mean support is {usual:.2f}, so most clades are guesses.",)
+    if gap > _MOST_GAP:
+        notes += (f"Not converged: two chains' supports for a clade differ by {gap:.2f} on average. Raise effort.",)
     return replace(fit, nodes={"support": support.mean(axis=0), **fit.nodes}, notes=notes)
 
 
@@ -138,7 +142,7 @@ class _Run:
             replace(model, rates=np.where(model.rate_given, model.rates, rates), priors=priors),
             {"time_low": np.minimum(low, mean), "time_high": np.maximum(high, mean)},
             (inherited,) * (characters.maybe_dropout and len(silencing) > 0)
-            + (misread,) * int(errors > max(_MANY_ERRORS, 10 / model.states.size)),
+            + (misread,) * int(errors > max(_MANY_ERRORS, 50 / model.states.size)),
         )
 
 

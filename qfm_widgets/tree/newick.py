@@ -28,7 +28,8 @@ _TOKEN = re.compile(
 _LENGTH = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 # The format reads a bare underscore as a space, so other programs keep it only inside quotes.
 _NEEDS_QUOTES = re.compile(r"[^A-Za-z0-9.+\-]")
-_IS_TEXT = re.compile(r"[(;\n\0]|\A\s*\Z")
+# Signs of Newick, and characters that no path can hold.
+_IS_TEXT = re.compile(r"[(;\n\0\ud800-\udc7f\udd00-\udfff]|\A\s*\Z")
 _STRAYS = {"'": "this quote is never closed", "[": "this comment is never closed", "]": "this ']' closes no comment"}
 
 

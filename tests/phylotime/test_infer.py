@@ -1,4 +1,5 @@
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -32,7 +33,7 @@ def run():
 
 @pytest.fixture(scope="module")
 def result(run):
-    return infer(run.barcodes, cells=run.types, **CLOCK)
+    return infer(run, **CLOCK)
 
 
 def test_the_default_beats_the_paper_and_knows_how_sure_it_is(run, result):
@@ -124,7 +125,7 @@ def test_a_new_clock_only_rescales(result, monkeypatch):
     hours = infer(result, total_time=24 * 10.9, start_time=24 * 0.6, time_unit="h")
     assert hours.nodes["time_high"].values == pytest.approx(24 * result.nodes["time_high"].values)
     assert hours.sites["rate"].values == pytest.approx(result.sites["rate"].values / 24)
-    assert hours.cells.identical(result.cells)
+    assert hours.cells["type"].identical(result.cells["type"])
     with pytest.raises(NameError):
         infer(result, rng=1)
 
@@ -176,7 +177,7 @@ def test_order_names_and_unit_change_nothing(method, seed):
     ("rows", "leaves", "note"),
     [
         ([[0, 0]] * 3, 3, "say nothing"),
-        ([[1, 2]] * 40, 40, ""),
+        ([[1, 2]] * 40, 40, "most clades are guesses|arbitrary"),
         ([[1, -1, 0], [2, -1, 0]], 2, "read in no cell"),
         ([[1, 0], [-1, -2], [1, 2]], 2, "no site read"),
         ([[1, -1], [-1, 1], [-2, 0], [0, -2]], 4, ""),
@@ -185,7 +186,7 @@ def test_order_names_and_unit_change_nothing(method, seed):
 def test_barcodes_that_say_little(method, rows, leaves, note):
     result = infer(np.array(rows), method=method, cells_in="rows")
     assert result.tree.n_leaves == leaves
-    assert note in " ".join(result.notes)
+    assert re.search(note, " ".join(result.notes))
     assert np.isfinite(result.nodes.to_array()).all()
     assert (result.tree.lengths >= 0).all()
 

@@ -42,6 +42,7 @@ def test_newick_as_other_programs_write_it(text, names, times):
         ("(A:nan,B:1);", "not a branch length"),
         ("#NEXUS\nbegin trees;", "NEXUS"),
         ("", "empty"),
+        ("\ud800", "not a tree"),
         ("no_such_file.nwk", "no_such_file"),
     ],
 )
