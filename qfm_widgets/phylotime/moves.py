@@ -37,7 +37,7 @@ PARENT = 2  # `links` holds each node's two children, then its parent
 _index: Any = np.intp  # one type for all nodes, so that each kernel is compiled once
 
 _FLOOR = 1e-12  # keeps products of three chances within float32
-_MOST_VISITS = 150  # bounds a search where the barcodes say nothing
+_MOST_VISITS = 80  # bounds a search where the barcodes say nothing
 
 
 @kernel
