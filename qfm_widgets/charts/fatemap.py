@@ -15,7 +15,7 @@ from .panel import Panel, chart, emphasis, if_picked, table_panel
 from .theme import BLUE, FAINT, INK, MUTED, PAPER, RED, colour_scale, type_colours
 
 _WIDE, _NARROW = 0.6, 0.4
-_DRAWN_CELLS = 120
+_DRAWN_RUNS, _RUN = 12, 8
 _VERDICTS = {"true map": MUTED, "recovered": BLUE, "not in the true map": RED}
 _PLANNED = {
     "clades": ("States found", "Share of true states found", "%"),
@@ -120,11 +120,16 @@ def _branch_layers(branches: alt.Chart, unit: str, padding: int) -> list[alt.Cha
 def tree_panel(run: Run) -> Panel:
     whole, fate_map = run.tree, run.fate_map
     numbered = Tree(whole.parent, whole.time, np.arange(len(whole.parent)).astype(object))
-    tree = numbered.subtree(whole.leaves[evenly(whole.n_leaves, _DRAWN_CELLS)].tolist())
+    # Evenly spaced cells would hide every late division.
+    starts = _RUN * evenly(-(-whole.n_leaves // _RUN), _DRAWN_RUNS)
+    tree = numbered.subtree(whole.leaves[np.minimum(starts[:, None] + np.arange(_RUN), whole.n_leaves - 1)].ravel())
     states = run.node_states[tree.names.astype(int)]
     columns = {"pick": fate_map.names[states], "colour": _state_colours(fate_map)[states]}
-    shown = f"{tree.n_leaves} of the {whole.n_leaves:,}" if tree.n_leaves < whole.n_leaves else "the"
-    caption = f"The true ancestry of {shown} sampled cells. A branch has the colour of the state in which it ends."
+    shown = f"{tree.n_leaves} of the {whole.n_leaves:,} sampled cells, in runs of neighbours"
+    caption = (
+        f"The true ancestry of {shown if tree.n_leaves < whole.n_leaves else 'the sampled cells'}. "
+        "A branch has the colour of the state in which it ends."
+    )
     tables = {"branches": _branches(tree, tree.time, map_rows(tree.parent), **columns)}
     return Panel("Sampled tree", caption, _tree, tables, (fate_map.time_unit,), span=_NARROW, height=_height(fate_map))
 

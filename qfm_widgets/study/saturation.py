@@ -15,6 +15,7 @@ from ..icefase import IceFaseResult
 from .scores import match_states
 
 _ESTIMATES = ("found", "commitment_time", "population_size", "bias")
+WELL_SAMPLED = 0.25  # the paper's line for the sampling fraction
 _MOSTLY = 0.8  # of the subsamples must find a state
 
 
@@ -34,8 +35,9 @@ def saturation(
     Over (`state`, `fraction`, `repeat`) come `found` (the state is in the subsample's own topology) and, on the full
     topology, `commitment_time`, `population_size` and the `bias` towards the first daughter. The fractions 0.5 and 1
     are always among them. An estimate has settled if halving the cells moves it, as a root mean square, by less than
-    `time_tolerance` (by default 3% of the sampling time), `size_factor` or `bias_tolerance`, and it is no mere lower
-    bound: `time_settled`, `size_settled`, `bias_settled`. `state_settled` means found in 80% of the halves.
+    `time_tolerance` (by default 3% of the sampling time), `size_factor` or `bias_tolerance`, and, by the default
+    method, over a quarter of the state's cells have sampled progeny: `time_settled`, `size_settled`, `bias_settled`.
+    `state_settled` means found in 80% of the halves.
 
     The trees are pruned and not rebuilt, so this asks whether more cells would help, not whether more sites would.
 
@@ -69,9 +71,10 @@ def saturation(
         "size": np.log(half["population_size"] / whole["population_size"]),
         "bias": half["bias"] - whole["bias"],
     }
-    bounded = ~result.states["lower_bound"] if "lower_bound" in result.states else True
+    # With few of a state's cells sampled, the default leans on its model, which halving the cells hardly moves.
+    informed = result.states.get("sampling_fraction", 1.0) > WELL_SAMPLED
     settled = {
-        f"{name}_settled": ((move**2).mean("repeat", skipna=False) <= limits[name] ** 2) & bounded
+        f"{name}_settled": ((move**2).mean("repeat", skipna=False) <= limits[name] ** 2) & informed
         for name, move in moves.items()
     }
     return table.assign(

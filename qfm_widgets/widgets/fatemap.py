@@ -54,9 +54,13 @@ class FateMapWidget(MapEditor):
     speed = choice("Mutation rates", "mixed", fatemap.SPEEDS)
     dropout = slider("Dropout", 0.0, 0, 0.6, step=0.01, limits=(0, 1))
     method = choice("Recover with", _LIVE_METHOD, _METHODS, help="The true tree shows what sampling alone costs")
-    seed = slider("Seed", 0, 0, 20, whole=True, limits=(0, 1e40), tabs=[EXPERIMENT, ERRORS])
+    seed = slider("Seed", 0, 0, 20, whole=True, limits=(0, 1e40), tabs=[ERRORS])
     target = slider("States to find", 0.9, 0.5, 1, step=0.01, limits=(0, 1), effect="draw", tabs=[PLAN])
     repeats = slider("Runs of each design", 3, 1, 20, whole=True, limits=(1, 1e4), effect="draw", tabs=[PLAN])
+
+    @action("Run again", tabs=[EXPERIMENT], help="The same experiment on another individual")
+    def run_again(self, state: State) -> Mapping[str, Any]:
+        return {"seed": state.seed + 1}
 
     @action("Try 12 designs", tabs=[PLAN], help="From a quarter to twice the cells, and half to twice the sites")
     def plan(self, state: State) -> Mapping[str, Any]:
