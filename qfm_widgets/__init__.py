@@ -18,6 +18,7 @@ _NAMES = {
     "Tree": "tree",
     "link": "widgets",
     "show": "widgets",
+    "UploadForm": "widgets.upload",
     "report": "export",
     "static_mode": "export",
     **{analysis.widget: f"widgets.{word}" for word, analysis in ANALYSES.items()},

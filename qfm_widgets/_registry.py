@@ -1,6 +1,7 @@
 """The names of the analyses. A new analysis is named here and nowhere else in the shared code."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +15,9 @@ class Analysis:
     entry: str  # the function behind the subcommand, as "module:name"
     example: str  # a function of no arguments that returns a simulated result
     citation: str
+    # For the upload form: each argument that takes a file, with the roles of its columns (None if it is no table).
+    files: Mapping[str, tuple[str, ...] | None]
+    asks: Mapping[str, type] = field(default_factory=dict)  # and the options that no file holds
 
 
 _FANG = "Fang et al., Cell 185:4604-4620 (2022)"
@@ -24,21 +28,34 @@ _PHILLIPS = "Phillips et al., Memory and relatedness of transcriptional activity
 
 ANALYSES = {
     "fatemap": Analysis(
-        "Fate map and simulated experiment",
-        "FateMapWidget",
-        "fatemap:simulate",
-        "datasets.lineage:run",
-        _FANG,
+        "Fate map and simulated experiment", "FateMapWidget", "fatemap:simulate", "datasets.lineage:run", _FANG,
+        {"fate_map": ("state", "parent", "commitment_time", "share", "doubling_time")}, {"sampling_time": float},
     ),
     "phylotime": Analysis(
-        "Phylotime cell tree", "PhylotimeWidget", "phylotime:infer", "datasets.lineage:cell_tree", _FANG
+        "Phylotime cell tree", "PhylotimeWidget", "phylotime:infer", "datasets.lineage:cell_tree", _FANG,
+        {"barcodes": ("cell",), "cells": ("cell", "type")}, {"total_time": float},
     ),
-    "icefase": Analysis("ICE-FASE fate map", "IceFaseWidget", "icefase:infer", "datasets.lineage:progenitors", _FANG),
-    "clinc": Analysis("CLiNC hierarchy", "ClincWidget", "clinc:infer", "clinc:example", _WEINREB),
-    "san": Analysis("SAN lineage sizes", "SanWidget", "san:fit", "san:example", _PFLUG),
-    "hspc": Analysis("HSPC flow of cells", "HspcWidget", "hspc:fit", "hspc:example", _KUCINSKI),
-    "memory": Analysis("Sister-cell memory", "MemoryWidget", "memory:fit", "memory:example", _PHILLIPS),
-}
+    "icefase": Analysis(
+        "ICE-FASE fate map", "IceFaseWidget", "icefase:infer", "datasets.lineage:progenitors", _FANG,
+        {"tree": None, "types": ("cell", "type")},
+    ),
+    "clinc": Analysis(
+        "CLiNC hierarchy", "ClincWidget", "clinc:infer", "clinc:example", _WEINREB, {"counts": ("clone", "type")},
+    ),
+    "san": Analysis(
+        "SAN lineage sizes", "SanWidget", "san:fit", "san:example", _PFLUG,
+        {"lineage_reads": ("day", "sample", "reads"), "organoid_sizes": ("day", "cells"), "sequencing": ("sample",)},
+    ),
+    "hspc": Analysis(
+        "HSPC flow of cells", "HspcWidget", "hspc:fit", "hspc:example", _KUCINSKI,
+        {"counts": ("time", "replicate", "cluster", "labelled", "unlabelled"), "edges": ("source", "target")},
+        {"root": str},
+    ),
+    "memory": Analysis(
+        "Sister-cell memory", "MemoryWidget", "memory:fit", "memory:example", _PHILLIPS,
+        {"traces": ("pair", "cell", "time", "value")}, {"half_life": float, "frame_interval": float},
+    ),
+}  # fmt: skip
 
 # Packages whose records are saved and shown through another analysis's widget.
 SHOWN_BY = {"tree": "fatemap", "study": "fatemap"}

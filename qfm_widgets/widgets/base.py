@@ -149,10 +149,13 @@ class AnalysisWidget(Reactive):
 
     def _open(self, data: tuple[Any, ...], options: dict[str, Any]) -> None:
         entry = inspect.signature(resolve(ANALYSES[self.word].entry)).parameters
+        # Data given by name, as from `qw.datasets.load`, take their places.
+        for name, parameter in list(entry.items())[len(data) :]:
+            if parameter.kind is parameter.KEYWORD_ONLY or name not in options:
+                break
+            data += (options.pop(name),)
         is_ready = not data or (len(data) == 1 and isinstance(data[0], self.shows))
         passed = {k: v for k, v in options.items() if k not in self._inputs or (k in entry and not is_ready)}
-        if not data and set(passed) & {name for name, p in entry.items() if p.default is p.empty}:
-            raise TypeError(f"Give {type(self).__name__} its data by position, before any keyword.")
         if is_ready and passed:
             raise TypeError(f"{type(self).__name__} has no trait {next(iter(passed))!r}.")
         final = True

@@ -74,7 +74,8 @@ span.qfm-label { display: block; }
 .qfm-checklist-control, .qfm-sliders-control { flex-basis: 100%; }
 .qfm-checklist-control div { display: flex; flex-wrap: wrap; gap: 0 14px; }
 .qfm-group > span { font-weight: bold; }
-.qfm-group > div { display: flex; flex-wrap: wrap; gap: 2px 18px; }
+.qfm-group > div { display: grid; grid-template-columns: repeat(auto-fill, minmax(145px, 1fr)); gap: 2px 18px; }
+.qfm-group .qfm-slider { width: auto; }
 .qfm-button-control button { border-color: var(--qfm-blue); color: var(--qfm-blue); }
 
 .qfm-grid { display: flex; flex-wrap: wrap; gap: 14px 20px; padding: 10px 0; }
