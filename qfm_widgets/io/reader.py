@@ -23,6 +23,7 @@ TableLike: TypeAlias = Any
 
 MAX_BYTES = 1_000_000_000
 MAX_COLUMNS = 200_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -83,9 +84,8 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(content: bytes, label: str) -> str:
-    matches = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    # Text is next to never valid UTF-8 by chance, but a rare sign such as the minus can score better as cp1252.
-    best = next((match for match in matches if match.encoding == "utf_8" and b"\0" not in content), matches.best())
+    # With next to no sample to score, the first encoding that can decode the whole file wins, and UTF-8 is first.
+    best = charset_normalizer.from_bytes(content, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS).best()
     if best is None:
         raise InputError(f"{label} is not text in a known encoding. Save it as UTF-8.")
     return str(best)
