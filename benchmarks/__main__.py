@@ -2,12 +2,13 @@
 
 import argparse
 import re
+from collections import deque
 from importlib import import_module
 from pathlib import Path
 
 import qfm_widgets as qw
 
-from .harness import Case, warm_seconds
+from .harness import Case, Measured, warm_seconds
 
 
 def pretty(seconds: float | None) -> str:
@@ -27,9 +28,12 @@ def peak_megabytes(reset: bool = False) -> str:
 
 
 def row(case: Case) -> str:
+    last: deque[object] = deque(maxlen=1)
     peak_megabytes(reset=True)
-    ours = warm_seconds(case.run)
+    ours = warm_seconds(lambda: last.append(case.run()) or last[0])
     memory = peak_megabytes()
+    if isinstance(last[0], Measured):
+        memory = f"{last[0].megabytes:,.0f} MB" if last[0].megabytes else ""
     theirs = case.peer.seconds() if case.peer else None
     beside = f"{case.peer.name}: {pretty(theirs)} ({theirs / ours:,.0f}×)" if case.peer and theirs else ""
     return f"| {case.name} | {pretty(ours)} | {pretty(case.target)} | {memory} | {beside} |"

@@ -18,6 +18,14 @@ class Peer:
 
 
 @dataclass(frozen=True)
+class Measured:
+    """What a case returns if it times itself, because its work happens in another process."""
+
+    seconds: float
+    megabytes: float | None = None
+
+
+@dataclass(frozen=True)
 class Case:
     name: str  # the feature and the size of its input
     run: Callable[[], object]
@@ -27,8 +35,8 @@ class Case:
 
 def clock(run: Callable[[], object]) -> float:
     began = time.perf_counter()
-    run()
-    return time.perf_counter() - began
+    outcome = run()
+    return outcome.seconds if isinstance(outcome, Measured) else time.perf_counter() - began
 
 
 def warm_seconds(run: Callable[[], object], budget: float = 1.0) -> float:
