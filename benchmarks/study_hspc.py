@@ -12,6 +12,8 @@ from qfm_widgets.hspc.trajectory.examples import TRUE_NODES
 from qfm_widgets.hspc.trajectory.model import rates_from
 
 DAYS = [3, 7, 12, 27, 49, 76, 112, 161]
+# Labelled and unlabelled cells over their means, under the log-normal factors of `simulate`.
+MEDIAN_ANIMAL = np.exp(-(0.15**2 + 0.2**2 + np.array([[0.3**2], [0]])) / 2)
 PROFILED = 40  # runs of each design that are also profiled and bootstrapped
 
 
@@ -55,7 +57,9 @@ def flow(runs):
                 "determined": float(fit.edges["determined"].mean()),
                 "curvature": covered(fit.edges, truth),
             }
-            cells = model.solve(DAYS).to_numpy()[:, : 2 - len(dropped)]
+            # The default's curves are those of the median animal, and the paper's those of the mean.
+            level = MEDIAN_ANIMAL if method == "default" else 1
+            cells = (model.solve(DAYS).to_numpy() * level)[:, : 2 - len(dropped)]
             row["band"] = covered(fit.curves(DAYS), cells)
             if run < PROFILED:
                 row["profile"] = covered(hspc.profile(fit).edges, truth)

@@ -9,6 +9,7 @@ from scipy.optimize import least_squares
 
 import qfm_widgets as qw
 from qfm_widgets import hspc
+from qfm_widgets.core import stream
 from qfm_widgets.hspc.counts import TimeCourse
 from qfm_widgets.hspc.problem import pose
 from qfm_widgets.hspc.starts import balanced_start, typical_sizes
@@ -23,7 +24,7 @@ PUBLISHED = {
     "priors": {"unlabelled 0a": (1000, 500)},
     "bounds": {"0a->0b": (0, 0.02), "0a->0c": (0, 0.02)},
 }
-SCIPY_EVALUATIONS = 15
+SCIPY_EVALUATIONS = 60
 
 
 def scipy_sizes(graph, values, times):
@@ -45,10 +46,10 @@ def scipy_sizes(graph, values, times):
 
 
 def scipy_fit(fit):
-    """A lower bound on SciPy's time: one start, stopped after a few steps, long before it has converged."""
+    """A lower bound on SciPy's time: it is stopped after a fixed number of steps if it has not converged."""
     course, graph = TimeCourse.of(fit.counts), fit.model.graph
     problem = pose(fit.model, course, fit.settings, None)
-    start = balanced_start(graph, course.times, typical_sizes(course), problem.limits, np.random.default_rng(0))
+    start = balanced_start(graph, course.times, typical_sizes(course), problem.limits, stream(0, 0, 0))
 
     def residuals(point):
         values = problem.values(point)
@@ -57,7 +58,7 @@ def scipy_fit(fit):
 
     bounds = problem.lower, problem.upper
     found = least_squares(residuals, start[problem.free], bounds=bounds, x_scale="jac", max_nfev=SCIPY_EVALUATIONS)
-    print(f"SciPy stopped at chi-square {2 * found.cost:,.0f}; ours is {fit.chi2:,.0f}")
+    print(f"SciPy stopped at chi-square {2 * found.cost:,.0f} (status {found.status}); ours is {fit.chi2:,.0f}")
 
 
 def cases(large):
@@ -66,9 +67,11 @@ def cases(large):
     counts = hspc.simulate(model, DAYS, animals=40 if large else 4, rng=2024)
     size = f"22 compartments, {counts['replicate'].nunique()} animals"
     fit = partial(hspc.fit, counts, list(model.graph.edges), **PUBLISHED)
-    fitted = fit(method="paper")
-    peer = Peer("SciPy, one start, stopped early", lambda: clock(partial(scipy_fit, fitted)))
-    yield Case(f"fit, paper's method, {size}", partial(fit, method="paper"), 2, peer)
+    once = partial(fit, method="paper", starts=1)
+    fitted = once()
+    peer = Peer("solve_ivp and least_squares", lambda: clock(partial(scipy_fit, fitted)))
+    yield Case(f"fit from one start, paper's method, {size}", once, 2, None if large else peer)
+    yield Case(f"fit, paper's method, {size}", partial(fit, method="paper"), 2)
     yield Case(f"fit, {size}", fit, 2)
     widget = qw.HspcWidget(fitted, tab="What if")
     yield Case(f"rate slider, {size}", lambda: _nudge(widget), 0.1)

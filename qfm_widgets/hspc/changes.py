@@ -116,7 +116,9 @@ def find_changes(
         "chi2": [fits[subset][0] for subset in ranked],
         "aicc": [aicc[subset] for subset in ranked],
     }
-    support = np.array([[name in subset for subset in ranked] for name in names]).reshape(-1, len(ranked)) @ weights
+    support = (
+        np.array([[name in subset for subset in ranked] for name in names]).reshape(len(names), len(ranked)) @ weights
+    )
     start = setting.problem.model
     return ChangeSearch(
         replace(start, values=fits[()][1]),

@@ -58,7 +58,7 @@ class FlowModel(Record):
         days = self.checked_days(times)
         rising, position = np.unique(days, return_inverse=True)
         sizes = integrate(self.graph, self.values, self.start_time, rising)[0][position]
-        coords = {"time": days, "population": [*self.graph.populations], "compartment": [*self.graph.compartments]}
+        coords = {"time": days, **self.graph.axes}
         return xr.DataArray(sizes, coords, list(coords), name="cells", attrs={"units": "cells"})
 
     def residence_times(self, time: float | None = None) -> xr.DataArray:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order
@@ -44,6 +45,11 @@ class Graph(Record):
     @cached_property
     def clusters(self) -> list[str]:
         return list(dict.fromkeys(self.observed_as))
+
+    @cached_property
+    def axes(self) -> dict[str, pd.Index]:
+        """The labels of a state. They are kept, since making them takes as long as a solve."""
+        return {"population": pd.Index(self.populations), "compartment": pd.Index(self.compartments)}
 
     @cached_property
     def source(self) -> Indices:

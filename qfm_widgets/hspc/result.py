@@ -93,18 +93,22 @@ class FlowFit(Result):
         # The one cell is split over the root's compartments as the fitted starting sizes are.
         chain, whole = np.eye(len(free)), max(model.values[slots[len(rates) :]].sum(), 1e-9)
         chain[len(rates) :, len(rates) :] = (np.eye(len(root)) - seeded.values[free[len(rates) :], None]) / whole
-        error = np.zeros(len(days))
-        for cluster in np.flatnonzero(days.to_numpy() > 0):
-            pair = float(days[cluster]) * np.array([1, 1.001])
-            sizes, slopes = integrate(seeded.graph, seeded.values, model.start_time, model.start_time + pair, free)
-            rise = np.diff(sizes[:, 0] @ graph.membership[:, cluster])[0] / 0.001  # for each unit of log time
-            error[cluster] = self._error(slopes[0, 0] @ graph.membership[:, cluster] @ chain / max(rise, 1e-12), slots)
+        error, arrived = np.zeros(len(days)), np.flatnonzero(days.to_numpy() > 0)
+        elapsed, place = np.unique(np.outer(days[arrived], [1, 1.001]).ravel(), return_inverse=True)
+        sizes, slopes = integrate(seeded.graph, seeded.values, model.start_time, model.start_time + elapsed, free)
+        for cluster, (at, after) in zip(arrived, place.reshape(-1, 2), strict=True):
+            members = graph.membership[:, cluster]
+            rise = (sizes[after, 0] - sizes[at, 0]) @ members / 0.001  # for each unit of log time
+            error[cluster] = self._error(slopes[at, 0] @ members @ chain / max(rise, 1e-12), slots)
         factor = np.exp(np.minimum(self.cutoff * error, 20))
         columns = {"journey_time": days, "lower": days / factor, "upper": days * factor}
         return xr.Dataset({name: column.assign_attrs(units="days") for name, column in columns.items()})
 
     def curves(self, times: ArrayLike | None = None) -> xr.Dataset:
-        """Fitted cells by time, population and cluster, with a band: the bootstrap's if it was run."""
+        """Fitted cells by time, population and cluster, with a band: the bootstrap's if it was run.
+
+        By default they are those of a typical (median) animal; the paper's method fits means.
+        """
         model, graph = self.model, self.model.graph
         days = np.unique(model.checked_days(times))
         free = np.flatnonzero(np.diag(self.covariance) > 0)

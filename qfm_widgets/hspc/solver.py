@@ -68,15 +68,17 @@ def _first_step(generator: Floats, inputs: Floats, step: float, exponential: Flo
 
 @vector_kernel
 def _double_step(exponential: Floats, responses: Floats) -> tuple[Floats, Floats]:
-    squared, doubled = np.empty(exponential.shape), np.empty(responses.shape)
+    squared, doubled = np.zeros(exponential.shape), np.zeros(responses.shape)
     _product(exponential, exponential, squared)
     _product(responses, exponential, doubled)
-    old, new = responses.reshape(_TERMS, -1), doubled.reshape(_TERMS, -1)
+    rows = len(responses) // _TERMS
     for j in range(_TERMS):
         for i in range(j + 1):
             weight, shrink = _BINOMIAL[j, i], 0.5**j if i == j else 1.0
-            for k in range(old.shape[1]):
-                new[j, k] = (new[j, k] + weight * old[i, k]) * shrink
+            for row in range(rows):
+                old, new = responses[i * rows + row], doubled[j * rows + row]
+                for k in range(len(old)):
+                    new[k] = (new[k] + weight * old[k]) * shrink
     return squared, doubled
 
 
@@ -99,26 +101,28 @@ def _logistic_drive(total: float, rate: float, capacity: float, step: float, dri
 
 @vector_kernel
 def _add_logistic(
-    before: Floats, after: Floats, in_root: Floats, responses: Floats, drive: Floats, local: Indices, rate_slot: int
+    before: Floats, after: Floats, in_root: Floats, responses: Floats, drive: Floats, free: Indices, rate_slot: int
 ) -> None:
     size, rows = len(in_root), len(responses) // _TERMS
-    powers, fed = np.empty(drive.shape), np.zeros((4, size))
-    _product(_FROM_NODES, drive, powers)
+    fed = np.zeros((4, size))
     for kind in range(4):
         for j in range(_TERMS):
+            power = 0.0
+            for node in range(_TERMS):
+                power += _FROM_NODES[j, node] * drive[node, kind]
             for i in range(size):
-                fed[kind, i] += powers[j, kind] * responses[(j + 1) * rows - 1, i]
+                fed[kind, i] += power * responses[(j + 1) * rows - 1, i]
     for i in range(size):
         after[0, i] += fed[0, i]
-    for column in range(len(local)):
+    for column in range(len(free)):
         total = 0.0
         for i in range(size):
             total += before[column + 1, i] * in_root[i]
         for i in range(size):
             after[column + 1, i] += total * fed[1, i]
-        if rate_slot <= local[column] <= rate_slot + 1:
+        if rate_slot <= free[column] <= rate_slot + 1:
             for i in range(size):
-                after[column + 1, i] += fed[2 + local[column] - rate_slot, i]
+                after[column + 1, i] += fed[2 + free[column] - rate_slot, i]
 
 
 @vector_kernel
@@ -127,7 +131,7 @@ def _state_quintic(
 ) -> Floats:
     """(power, compartment): the state over one step, from its value and two derivatives at both ends."""
     size = len(generator)
-    ends, quintic = np.empty((_TERMS, size)), np.empty((_TERMS, size))
+    ends, quintic = np.zeros((_TERMS, size)), np.zeros((_TERMS, size))
     for i in range(size):
         ends[0, i], ends[3, i] = before[0, i], after[0, i]
     for end in range(2):
@@ -136,17 +140,20 @@ def _state_quintic(
             _product(ends[row : row + 1], generator, ends[row + 1 : row + 2])
             for i in range(size):
                 ends[row + 1, i] = step * (ends[row + 1, i] + fed * effect[size, i])
-    _product(_FROM_ENDS, ends, quintic)
+    for j in range(_TERMS):
+        for row in range(_TERMS):
+            for i in range(size):
+                quintic[j, i] += _FROM_ENDS[j, row] * ends[row, i]
     return quintic
 
 
 @vector_kernel
 def _add_rate_terms(
-    after: Floats, quintic: Floats, responses: Floats, source: Indices, target: Indices, local: Indices
+    after: Floats, quintic: Floats, responses: Floats, source: Indices, target: Indices, free: Indices, first_slot: int
 ) -> None:
     size, edges = after.shape[1], len(source)
-    for column in range(len(local)):
-        slot = local[column]
+    for column in range(len(free)):
+        slot = free[column] - first_slot
         if not 0 <= slot < edges + size:
             continue
         origin = source[slot] if slot < edges else slot - edges
@@ -200,9 +207,8 @@ def _propagate(
             for column in range(len(free)):
                 state[population * rows + column + 1, i] = 1.0 if free[column] == slot else 0.0
     inputs = effect[0 if len(free) else size :]
-    generator, exponential = np.empty((size, size)), np.empty((size, size))
-    responses, drive = np.empty((_TERMS * len(inputs), size)), np.zeros((_TERMS, 5))
-    local = np.empty(len(free), np.intp)
+    generator, exponential = np.zeros((size, size)), np.zeros((size, size))
+    responses, drive = np.zeros((_TERMS * len(inputs), size)), np.zeros((_TERMS, 5))
     totals = np.zeros(populations)
     phase, now, began, span, steps = -1, start, start, 0.0, 1
     rate = capacity = norm = 0.0
@@ -212,8 +218,6 @@ def _propagate(
                 phase, began, span = phase + 1, now, 0.0
                 norm = _fill_generator(values[phase * width :], source, target, effect, generator)
                 rate, capacity = values[(phase + 1) * width - 2], values[(phase + 1) * width - 1]
-                for column in range(len(free)):
-                    local[column] = free[column] - phase * width
                 continue
             end, done = min(times[index], switches[phase]), 0
             while done < steps:
@@ -241,10 +245,10 @@ def _propagate(
                     before, after = state[population * rows :], moved[population * rows :]
                     if logistic:
                         _logistic_drive(totals[population], rate, capacity, span / steps, drive)
-                        _add_logistic(before, after, in_root, responses, drive, local, width - 2)
+                        _add_logistic(before, after, in_root, responses, drive, free, (phase + 1) * width - 2)
                     if len(free):
                         quintic = _state_quintic(before, after, generator, effect, drive, span / steps)
-                        _add_rate_terms(after, quintic, responses, source, target, local)
+                        _add_rate_terms(after, quintic, responses, source, target, free, phase * width)
                 state, moved, done = moved, state, done + 1
             now = end
         for row in range(populations * rows):

@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -144,3 +145,10 @@ def test_results_survive_saving(make, tmp_path):
     loaded = qw.load(tmp_path / "result.nc")
     assert loaded.identical(make())
     assert all(table.equals(make().tables()[name]) for name, table in loaded.tables().items())
+
+
+def test_journey_intervals_agree_with_the_bootstrap():
+    fit = hspc.bootstrap(hspc.example(), 100)
+    drawn = [replace(fit.model, values=values).journey_times().sel(cluster="Neutrophil") for values in fit.draws]
+    interval = fit.journeys.sel(cluster="Neutrophil")
+    assert float(interval["upper"] - interval["lower"]) == pytest.approx(3.92 * np.std(drawn), rel=0.25)

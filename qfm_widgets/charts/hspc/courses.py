@@ -64,7 +64,8 @@ def all_courses(tables: dict[str, pd.DataFrame], graph: Graph) -> Panel:
 
 def ticks_at(values: Iterable[float], spec: str, **options: Any) -> alt.Axis:
     """An axis that labels each of these ticks; left alone, a log axis skips some and gives all one prefix."""
-    return alt.Axis(values=list(values), labelExpr=f"format(datum.value, '{spec}')", labelOverlap="greedy", **options)
+    ticks, labels = list(values), f"format(datum.value, '{spec}')"
+    return alt.Axis(values=ticks, tickCount=len(ticks), labelExpr=labels, labelOverlap="greedy", **options)
 
 
 def _cells(field: str, title: str | None = "Cells", step: int = 1) -> alt.Y:
@@ -99,7 +100,7 @@ def _time_course(populations: tuple[str, ...]) -> Any:
 
 
 def _all_courses(populations: tuple[str, ...]) -> Any:
-    base = alt.Chart().encode(x=DAY.axis(tickCount=4), color=_population(populations))
+    base = alt.Chart().encode(x=DAY.axis(tickCount=3), color=_population(populations))
     lines = base.transform_filter("isValid(datum.cells)").mark_line(strokeWidth=1.5).encode(y=_cells("cells", step=2))
     dots = (
         base.transform_filter("isValid(datum.seen)").mark_circle(size=12, opacity=0.6).encode(y=_cells("seen", step=2))

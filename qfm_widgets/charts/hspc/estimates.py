@@ -94,7 +94,9 @@ def _panel(title: str, axis: str, remark: str, flows: Flows, rows: Any, span: fl
     table[["value", "lower", "upper"]] = table[["value", "lower", "upper"]].astype(float).clip(low, high)
     series = tuple(table["series"].unique())
     caption = (
-        "Lines are 95% intervals, cut at the ends of the axis." if table["lower"].notna().any() else "From the model."
+        "Lines are 95% intervals, cut at the ends of the axis."
+        if table["lower"].notna().any()
+        else "From the model; values off the axis stand at its end."
     )
     caption += " Open marks are not determined." * (not table["determined"].all()) + remark * bool(
         table["endless"].any()
@@ -110,7 +112,12 @@ def _intervals(title: str, series: tuple[str, ...], ticks: tuple[int, ...]) -> A
     colours = colour_scale(dict(zip(series, (BLUE, ORANGE, GREEN, PINK, *PALETTE[4:]), strict=False)))
     colour = alt.Color("series:N", scale=colours, title=None, legend=alt.Legend() if len(series) > 1 else None)
     base = chart("rows").encode(
-        y=alt.Y("name:N", sort=None, title=None, axis=alt.Axis(ticks=False, labelPadding=6, labelLimit=170)),
+        y=alt.Y(
+            "name:N",
+            sort=None,
+            title=None,
+            axis=alt.Axis(ticks=False, grid=True, gridDash=[1, 3], labelPadding=6, labelLimit=170),
+        ),
         yOffset=alt.YOffset("series:N", sort=list(series), scale=alt.Scale(paddingOuter=0.6)),
         color=colour,
         opacity=emphasis(dimmed=0.4),

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import sparse
 from scipy.interpolate import BSpline
+from scipy.special import stdtr
 
 from ...core import InputError, check_choice, check_number, stage
 from ...io import as_anndata, read_table, slot
@@ -36,6 +37,8 @@ def rank_genes(
     the other, and `p` and `q` (Benjamini-Hochberg) test that it is zero. With five or more animals in
     `obs[sample]`, the test counts animals, not only cells. Rely on a correlation only where `q` is small.
     """
+    from scipy.stats import false_discovery_control  # slow to import, and only this needs it
+
     check_choice("rate", rate, [*RATES, "drift slope"])
     if (adata := as_anndata(adata)) is None:
         raise InputError("adata must be an AnnData or an .h5ad file.")
@@ -69,7 +72,7 @@ def rank_genes(
             blocks.append([_correlation(curve, on_grid @ coefficients), change, p])
             advance(first / matrix.shape[1])
     table = pd.DataFrame(np.hstack(blocks).T, adata.var_names.rename("gene"), ["correlation", "change", "p"])
-    return table.assign(q=stats.false_discovery_control(table["p"])).sort_values("correlation", ascending=False)
+    return table.assign(q=false_discovery_control(table["p"])).sort_values("correlation", ascending=False)
 
 
 def _correlation(curve: Floats, trends: Floats) -> Floats:
@@ -85,4 +88,4 @@ def _change_test(change: Floats, scores: Floats, animals: Indices) -> Floats:
         by_animal = pd.DataFrame(scores).groupby(animals).sum().to_numpy()
         variance, freedom = np.maximum(variance, (by_animal**2).sum(axis=0) * count / (count - 1)), count - 1
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.nan_to_num(2 * stats.t.sf(np.abs(change) / np.sqrt(variance), freedom), nan=1.0)
+        return np.nan_to_num(2 * stdtr(freedom, -np.abs(change) / np.sqrt(variance)), nan=1.0)
