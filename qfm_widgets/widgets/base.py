@@ -136,8 +136,12 @@ class AnalysisWidget(Reactive):
         self._settle()
         before = self.state()
         self._take(getattr(type(self), name).method(self, before))
-        self._recipe.actions.append((name, before.values, self.state().values))
+        self._record(name, before.values)
         self._refresh_now()
+
+    def _record(self, action: str, before: Mapping[str, Any]) -> None:
+        if getattr(type(self), action).in_code:
+            self._recipe.actions.append((action, before, self.state().values))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._result.summary() if self._result else 'empty'}>"
@@ -268,11 +272,7 @@ class AnalysisWidget(Reactive):
             case {"type": "cancel"}:
                 self._cancel()
             case {"type": "action", "name": name} if isinstance(button := getattr(type(self), name, None), Action):
-                before = self.state().values
-                self._act_later(
-                    partial(button.method, self),
-                    lambda: self._recipe.actions.append((name, before, self.state().values)),
-                )
+                self._act_later(partial(button.method, self), partial(self._record, name, self.state().values))
             case {"type": "drag", "name": name, "x": x, "y": y, "begins": begins}:
                 self._take(self.drag(self.state(), name, x, y, begins))
                 self._refresh_later()

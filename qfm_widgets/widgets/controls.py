@@ -118,11 +118,17 @@ class Action:
 
     method: Callable[[Any, Any], Mapping[str, Any]]
     spec: dict[str, Any]
+    in_code: bool = True
 
     def __get__(self, widget: Any, owner: type | None = None) -> Any:
         return self if widget is None else partial(widget.run_action, self.method.__name__)
 
 
-def action(label: str, *, tabs: Sequence[str] = (), help: str = "") -> Callable[[Callable[..., Any]], Action]:
-    """Make a method a button. A click runs it in the background; `widget.method()` runs it at once."""
-    return lambda method: Action(method, {"kind": "button", "label": label, "tabs": list(tabs), "help": help})
+def action(
+    label: str, *, tabs: Sequence[str] = (), help: str = "", in_code: bool = True
+) -> Callable[[Callable[..., Any]], Action]:
+    """Make a method a button. A click runs it in the background; `widget.method()` runs it at once.
+
+    With `in_code=False` the reproducing code leaves the call out, since the traits that it sets say it all.
+    """
+    return lambda method: Action(method, {"kind": "button", "label": label, "tabs": list(tabs), "help": help}, in_code)
