@@ -13,7 +13,7 @@ from .timing import fit_timing, groups_of
 Array = NDArray[np.float64]
 
 Z90 = 1.645
-_OPEN_ENDED = 1.35  # in log-likelihood: a state that never committed cannot be ruled out at the 90% level
+_OPEN_ENDED = np.log(10)  # chance gives a state that never commits a likelihood ratio of 10 at most one time in 10
 # What the model's own variance misses, set on simulations that the reported accuracy does not use.
 _SHARED_BLUR = 0.7  # of the blur of a node's time, which the nodes of one state have in common
 _SIZE_SD = 0.2  # of the log size

@@ -23,7 +23,6 @@ _JUMP_SD = 0.2  # of the level at a commitment, beyond the share: the phase of t
 _SLOPE_SD = 0.12  # of the change of slope from parent to daughter, relative to the typical slope
 _DISPERSION = 3.0  # joins come in bursts and their times are uncertain, so that they say less than Poisson counts
 _COUNT_SD = 0.35  # of the log of a type's sampled cells, given its size: the phase of its cell cycle
-_COUNT_EVIDENCE = 4.0  # twice the log Bayes factor at which sampling is taken to be proportional
 _MOST_STEPS = 60
 
 
@@ -81,7 +80,7 @@ class Growth:
         spread = shared @ gradient.T + (contrasts * noise) @ contrasts.T
         unrelated = -len(observed) * (1 + np.log(observed @ observed / len(observed)))
         gain = np.linalg.solve(spread, shared)
-        if -surprise @ np.linalg.solve(spread, surprise) - np.linalg.slogdet(spread)[1] < unrelated + _COUNT_EVIDENCE:
+        if -surprise @ np.linalg.solve(spread, surprise) - np.linalg.slogdet(spread)[1] < unrelated:
             return self
         return replace(self, mean=self.mean + surprise @ gain, covariance=self.covariance - shared.T @ gain)
 

@@ -9,6 +9,7 @@ from ..icefase.ice import sister_shares
 from ..tree import FateMap, children_of
 
 _MOST_DEATH = 0.4
+_MOST_DOUBLINGS, _MOST_CELLS = 30, 1e8  # so that a wild estimate from a poor pilot still gives a map that can grow
 _LEAST_CELLS = 2  # to each daughter state
 
 
@@ -28,7 +29,7 @@ def fate_map_of(pilot: IceFaseResult) -> FateMap:
     edges = pilot.edges.to_dataframe().set_index("target").reindex(topology.names)
     weight = edges["bias"] if "bias_low" in edges else edges["committed_edges"] + 1
     share = np.nan_to_num(sister_shares(topology, weight.to_numpy()), nan=1.0)
-    typical = _typical_cycle(pilot)
+    typical = max(_typical_cycle(pilot), end / _MOST_DOUBLINGS)
     # For each state: when its first cells are born, and how many mothers they have.
     born, mothers = np.zeros(len(size)), np.full(len(size), 0.5)
     rows = []
@@ -36,7 +37,7 @@ def fate_map_of(pilot: IceFaseResult) -> FateMap:
         parent = topology.names[topology.parent[state]] if state else ""
         row = {"state": topology.names[state], "parent": parent, "share": share[state], "doubling_time": typical}
         if daughters:
-            wanted = max(size[state], _LEAST_CELLS * len(daughters), mothers[state])
+            wanted = max(min(size[state], _MOST_CELLS), _LEAST_CELLS * len(daughters), mothers[state])
             lasts = max(topology.time[state] - born[state], 0)
             doublings = math.log2(wanted / mothers[state])
             cycles = max(math.ceil(doublings - 0.1), round(lasts / typical / 1.5))

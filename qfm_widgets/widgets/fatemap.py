@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from inspect import signature
 from typing import Any
 
 from ipywidgets import VBox
@@ -58,7 +57,7 @@ class FateMapWidget(MapEditor):
     target = slider("States to find", 0.9, 0.5, 1, step=0.01, limits=(0, 1), effect="draw", tabs=[PLAN])
     repeats = slider("Runs of each design", 3, 1, 20, whole=True, limits=(1, 1e4), effect="draw", tabs=[PLAN])
 
-    @action("Run again", tabs=[EXPERIMENT], help="The same experiment on another individual")
+    @action("Run again", tabs=[EXPERIMENT], help="The same experiment on another individual", in_code=False)
     def run_again(self, state: State) -> Mapping[str, Any]:
         return {"seed": state.seed + 1}
 
@@ -86,17 +85,17 @@ class FateMapWidget(MapEditor):
         return VBox(widgets)
 
     def start(self, *data: Any, **options: Any) -> Run:
-        return fatemap.simulate(*data, **{"sampling": "capped", "rng": 0, **options})
+        # The example's settings, so that the code for an edited example needs only the map.
+        return fatemap.simulate(*data, **{"sampling": "capped", "rng": 1, **options})
 
     def _open(self, data: tuple[Any, ...], options: dict[str, Any]) -> None:
-        if data and isinstance(data[0], FateMap):  # a map is not yet a result, so it takes the simulation's options
-            simulation = {name: options.pop(name) for name in signature(fatemap.simulate).parameters if name in options}
-            data = (self.start(*data, **simulation),)
+        self.shows = (Run,)  # type: ignore[misc]  # a map is not yet a result, and takes the simulation's options
+        if data and not isinstance(data[0], Run):
+            data = (options.pop("fate_map", data[0]), *data[1:])
         super()._open(data, options)
 
     def _adopt(self, result: Any, data: list[str], options: Mapping[str, Any]) -> None:
-        run = self.start(result) if isinstance(result, FateMap) else result
-        super()._adopt(run if isinstance(run, Trial) else _recovered(run, _LIVE_METHOD), data, options)
+        super()._adopt(result if isinstance(result, Trial) else _recovered(result, _LIVE_METHOD), data, options)
 
     def adopt(self, result: Trial) -> dict[str, Any]:
         values = {**super().adopt(result), "fate_map": result.fate_map, "seed": result.seed, "method": result.method}

@@ -39,15 +39,15 @@ class MapEditor(AnalysisWidget):
     _gesture: Hashable = None
     _last_gesture: Hashable = None
 
-    @action("Split", tabs=[EXPERIMENT], help="Make this type a progenitor of two new ones")
+    @action("Split", tabs=[EXPERIMENT], help="Make this type a progenitor of two new ones", in_code=False)
     def split(self, state: State) -> Mapping[str, Any]:
         return {"fate_map": state.fate_map.split(state.editing)}
 
-    @action("Remove", tabs=[EXPERIMENT], help="Remove this state and all below it")
+    @action("Remove", tabs=[EXPERIMENT], help="Remove this state and all below it", in_code=False)
     def remove(self, state: State) -> Mapping[str, Any]:
         return {"fate_map": state.fate_map.remove(state.editing)}
 
-    @action("Undo", tabs=[EXPERIMENT])
+    @action("Undo", tabs=[EXPERIMENT], in_code=False)
     def undo(self, state: State) -> Mapping[str, Any]:
         return {"fate_map": self._history[-1]} if self._history else {}
 
