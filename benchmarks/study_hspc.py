@@ -1,5 +1,6 @@
-"""Accuracy of the HSPC models on simulated data: python -m benchmarks.study_hspc [flow|trajectory|changes] [runs]"""
+"""Accuracy of the HSPC models: python -m benchmarks.study_hspc [flow|trajectory|changes|transplant] [runs]"""
 
+import os
 import sys
 from dataclasses import replace
 
@@ -10,6 +11,8 @@ import qfm_widgets as qw
 from qfm_widgets import hspc
 from qfm_widgets.hspc.trajectory.examples import TRUE_NODES
 from qfm_widgets.hspc.trajectory.model import rates_from
+
+from .harness import SHARED
 
 DAYS = [3, 7, 12, 27, 49, 76, 112, 161]
 # Labelled and unlabelled cells over their means, under the log-normal factors of `simulate`.
@@ -102,8 +105,20 @@ def changes(runs):
     return pd.DataFrame(rows).groupby(["method", "changed"]).mean()
 
 
+def transplant(_):
+    """The full search of the real transplantation counts, against each of the authors' stored fits within it."""
+    os.environ.setdefault("QFM_DATA_DIR", str(SHARED / "data"))
+    model, counts = (qw.datasets.load("hspc", part) for part in ("model", "transplant"))
+    ours = hspc.find_changes(model, counts, start_time=3, method="paper").models.to_dataframe()
+    stored = pd.read_csv(SHARED / "expected/hspc/selection_top.csv", dtype={"clusters": str})
+    both = stored.assign(clusters=stored["clusters"].str.replace(" ", "+")).merge(ours, on="clusters")
+    return pd.DataFrame({"theirs": both["chi2_x"], "excess": both["chi2_y"] - both["chi2_x"]}).set_axis(
+        both["clusters"]
+    )
+
+
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (flow, trajectory, changes)}
+    studies = {study.__name__: study for study in (flow, trajectory, changes, transplant)}
     with qw.watch():
         for name in sys.argv[1:2] or studies:
             print(studies[name](int(sys.argv[2]) if len(sys.argv) > 2 else 100).round(3).to_string(), flush=True)

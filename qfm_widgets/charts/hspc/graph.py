@@ -168,7 +168,13 @@ def _arrows() -> list[alt.Chart]:
 def _graph(residence: tuple[float, float] | None) -> Any:
     if residence:
         scale = alt.Scale(type="log", domain=residence, scheme=SEQUENTIAL)
-        ticks = [tick for tick in (0.01, 0.1, 1, 10, 100, 1000) if residence[0] <= tick <= residence[1]]
+        leading = (1, 3) if residence[1] < 300 * residence[0] else (1,)
+        ticks = [
+            tick
+            for power in range(-3, 6)
+            for step in leading
+            if residence[0] <= (tick := step * 10**power) <= residence[1]
+        ]
         legend = alt.Legend(title="Residence time (days; yellow: longer, or self-renewing)", values=ticks, format="~g")
     else:
         scale = alt.Scale(type="log", domain=[1 / 4, 4], scheme=DIVERGING)
