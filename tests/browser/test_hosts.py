@@ -38,8 +38,9 @@ def test_a_widget_draws_and_answers(chromium, tmp_path, host):
             tab.page.locator(".cm-content").first.press("Shift+Enter")
         view = tab.widget()
         view.open_tab("Sites")
-        view.type("min_informative", 15)
-        expect(view.root.locator(".qfm-notes")).to_contain_text("min_informative=15")
+        rates = view.root.locator("tbody").text_content()
+        view.type("total_time", 20)
+        expect(view.root.locator("tbody")).not_to_have_text(rates)
         tab.page.close()
 
 
