@@ -1,0 +1,171 @@
+"""The tree of types, with support and with transitions as arrows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ...clinc import ClincResult, Process
+from ...clinc.analysis import WEAK_SUPPORT
+from ...clinc.hierarchy import Hierarchy
+from ...clinc.transitions import Edge
+from ..lineage_map import map_rows
+from ..panel import PICKED, Panel, chart, if_picked, table_panel
+from ..theme import BLUE, FAINT, INK, MUTED, PAPER, RED, type_colours
+from .names import node_labels, plot_height, transition_name
+
+_MATRIX_MARGIN = 70  # the labels and legend under the heat map beside the tree
+_ALONG = np.linspace(0, 1, 17)
+
+
+def _places(tree: Hierarchy) -> tuple[np.ndarray, np.ndarray]:
+    """Types lie at x = 0, and a node one step to the left of its leftmost child."""
+    depth, place = np.diag(tree.meet), np.argsort(tree.preorder)
+    x = depth - (tree.inside * depth[: len(tree.types)]).max(axis=1)
+    return x.astype(float), map_rows(np.append(place, -1)[tree.parent[tree.preorder]])[place]
+
+
+def _tables(
+    tree: Hierarchy, edges: Sequence[Edge] = (), tied: Sequence[bool] = (), support: Any = np.nan
+) -> dict[str, pd.DataFrame]:
+    (x, y), n_types = _places(tree), len(tree.types)
+    is_root = tree.parent < 0
+    nodes = {
+        "pick": tree.names,
+        "x": x,
+        "y": y,
+        "from_x": np.where(is_root, x - 0.35, x[tree.parent]),
+        "from_y": np.where(is_root, y, y[tree.parent]),
+        "support": support,
+        "colour": MUTED,
+    }
+    tips = {"pick": tree.types, "x": 0.0, "y": y[:n_types], "colour": list(type_colours(tree.types).values())}
+
+    # An arrow leaves and arrives upright, so that its head needs no angle. Arrows are staggered along the branches.
+    ends = np.array(edges, dtype=int).reshape(-1, 2)
+    names = transition_name(*tree.names[ends.T])
+    ends_x = x[ends] - (0.3 + 0.22 * (np.arange(len(ends)) % 3))[:, None]
+    down = np.sign(y[ends[:, 1]] - y[ends[:, 0]] + 1e-9)
+    gap = 7 * n_types / (plot_height(n_types) + _MATRIX_MARGIN)
+    ends_y = y[ends] - np.outer(down * gap, [0, 1])
+    ease = _ALONG**3 * (10 - 15 * _ALONG + 6 * _ALONG**2)
+    arrows = {
+        "pick": np.repeat(names, len(_ALONG)),
+        "along": np.tile(_ALONG, len(ends)),
+        "x": (ends_x @ [1 - ease, ease]).ravel(),
+        "y": (ends_y @ [1 - _ALONG, _ALONG]).ravel(),
+        "tied": np.repeat(np.array(tied, dtype=bool), len(_ALONG)),
+    }
+    heads = {
+        "pick": np.repeat(names, 2),
+        "x": ends_x.ravel(),
+        "y": ends_y.ravel(),
+        "shape": [shape for each in down for shape in ("circle", "triangle-down" if each > 0 else "triangle-up")],
+    }
+    tables = {"nodes": nodes, "tips": tips, "arrows": arrows, "heads": heads}
+    return {name: pd.DataFrame(columns) for name, columns in tables.items()}
+
+
+def _panel(title: str, caption: str, tables: dict[str, pd.DataFrame]) -> Panel:
+    return Panel(title, caption, _tree, tables, span=0.5, height=plot_height(len(tables["tips"])) + _MATRIX_MARGIN)
+
+
+def hierarchy_panel(result: ClincResult, title: str = "Hierarchy") -> Panel:
+    tree, table = result.hierarchy, result.transitions
+    support = np.full(len(tree.parent), np.nan)
+    support[len(tree.types) : -1] = result.clades["support"].values
+    caption = (
+        f"Numbers are bootstrap support; open circles are under {WEAK_SUPPORT:.0%}. "
+        "A blue arrow is a transition, dashed if another fits as well."
+    )
+    return _panel(title, caption, _tables(tree, result.edges, (table["alternative"].values != "").tolist(), support))
+
+
+def process_panel(process: Process) -> Panel:
+    number = process.hierarchy.names.tolist().index
+    edges = [(number(source), number(target)) for source, target, share in process.transitions if share]
+    caption = "The tree that the clones are simulated on, with your transition as a blue arrow."
+    return _panel("Simulated truth", caption, _tables(process.hierarchy, edges, [False] * len(edges)))
+
+
+def joining_panel(result: ClincResult, step: int) -> Panel:
+    tree = result.joined
+    tables, newest = _tables(tree), len(tree.types) + step - 1
+    parent = np.where(tree.parent < 0, len(tree.parent), tree.parent)
+    tables["nodes"]["colour"] = np.select([parent < newest, parent == newest], [MUTED, RED], FAINT)
+    return _panel("Joins so far", "The newest join is red, and those still to come are pale.", tables)
+
+
+def _tree() -> alt.TopLevelMixin:
+    x = alt.X("x:Q", axis=None, scale=alt.Scale(nice=False, zero=False, padding=4))
+    y = alt.Y("y:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, zero=False, padding=12))
+    nodes, tips = chart("nodes"), chart("tips")
+    clades = nodes.transform_filter("isValid(datum.support)")
+    branch: dict[str, Any] = {"strokeCap": "round", "strokeWidth": alt.expr(f"{PICKED} ? 3.5 : 1.75")}
+    literal, arrow = alt.Color("colour:N", scale=None), if_picked(RED, BLUE)
+    about_clade = [alt.Tooltip("pick:N", title="Clade"), alt.Tooltip("support:Q", title="Support", format=".0%")]
+    about_arrow = [alt.Tooltip("pick:N", title="Transition")]
+    return alt.layer(
+        nodes.mark_rule(**branch).encode(x=x, x2="from_x:Q", y=y, color=literal),
+        nodes.mark_rule(**branch).encode(x=alt.X("from_x:Q", axis=None), y=y, y2="from_y:Q", color=literal),
+        chart("arrows")
+        .mark_line(strokeWidth=2.5)
+        .encode(
+            x=x,
+            y=y,
+            detail="pick:N",
+            order="along:Q",
+            stroke=arrow,
+            strokeDash=alt.StrokeDash(
+                "tied:N", scale=alt.Scale(domain=[False, True], range=[[1, 0], [4, 3]]), legend=None
+            ),
+            tooltip=about_arrow,
+        ),
+        chart("heads")
+        .mark_point(filled=True, opacity=1, size=alt.expr("datum.shape === 'circle' ? 55 : 170"))
+        .encode(x=x, y=y, shape=alt.Shape("shape:N", scale=None), fill=arrow, tooltip=about_arrow),
+        clades.mark_point(size=60, opacity=1, strokeWidth=1.5).encode(
+            x=x,
+            y=y,
+            fill=alt.condition(f"datum.support < {WEAK_SUPPORT}", alt.value(PAPER), alt.value(INK)),
+            stroke=if_picked(RED, INK),
+            tooltip=about_clade,
+        ),
+        clades.mark_text(align="left", dx=7, fontSize=10).encode(x=x, y=y, text=alt.Text("support:Q", format=".0%")),
+        tips.mark_square(size=110, opacity=1).encode(
+            x=x, y=y, color=literal, tooltip=[alt.Tooltip("pick:N", title="Cell type")]
+        ),
+        tips.mark_text(align="left", dx=10, limit=130, fontWeight=alt.expr(f"{PICKED} ? 'bold' : 'normal'")).encode(
+            x=x, y=y, text="pick:N", fill=if_picked(RED, INK)
+        ),
+    )
+
+
+def transition_table(result: ClincResult) -> Panel:
+    table = {name: column.values for name, column in result.transitions.items()}
+    source, target = np.array(result.edges, dtype=int).reshape(-1, 2).T
+    labels, names = node_labels(result.hierarchy), result.hierarchy.names
+
+    def percent(shares: np.ndarray) -> list[str]:
+        return ["" if np.isnan(share) else f"{share:.0%}" for share in shares]
+
+    rows = {
+        "pick": transition_name(names[source], names[target]),
+        "Transition": labels[source] + " → " + labels[target],
+    }
+    if result.fit:
+        rows["Share"] = [
+            f"{w:.2f} ± {error:.2f}" for w, error in zip(table["share"], table["share_error"], strict=True)
+        ]
+    rows["Seen"] = [f"{seen} of {size}" for seen, size in zip(table["explained"], table["predicted"], strict=True)]
+    rows["Support"] = percent(table["support"])
+    if "recurs" in table:
+        rows["Recurs"] = percent(table["recurs"])
+    if any(table["alternative"]):
+        rows["Or else"] = [text.replace(" -> ", " → ") for text in table["alternative"]]
+    caption = "Seen counts the violations that a transition predicts. Click a row to find them among the triples."
+    if not len(source):
+        caption = "None was found."
+    return table_panel("Transitions", caption, pd.DataFrame(rows), span=0.5)
