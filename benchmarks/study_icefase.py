@@ -1,10 +1,11 @@
 """The default fate-map method against the paper's, on simulated maps that were not used to develop it.
 
-python -m benchmarks.study_icefase [--runs 48] [--comparisons 40]
+python -m benchmarks.study_icefase [--runs 48] [--cells 100] [--comparisons 40]
 """
 
 import argparse
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,17 +13,17 @@ import pandas as pd
 import qfm_widgets as qw
 from qfm_widgets.core import run_tasks
 
-FIRST_SEED = 50_000  # development used 1,000 to 1,023, with founder doubling times of 0.5, 0.6 and 0.8 days
+FIRST_SEED = 50_000  # development used seeds below 1,100, with founder doubling times of 0.5, 0.6 and 0.8 days
 DESIGNS = list(itertools.product((0.6, 0.45, 0.9), (16, 32), (0.0, 0.2), ("capped", "proportional")))
 SHAPES = ("random", "near-balanced", "random", "near-pectinate", "random")
 
 
-def experiment(number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def experiment(cells: int, number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each true state with the topology given, and one for each state of the inferred topology."""
     doubling, n_types, dropout, sampling = DESIGNS[number % len(DESIGNS)]
     seed, shape = FIRST_SEED + number, SHAPES[number % len(SHAPES)]
     fate_map = qw.fatemap.random(n_types, shape=shape, doubling_time=doubling, min_cells=10, rng=seed)
-    run = qw.fatemap.simulate(fate_map, sampling=sampling, dropout=dropout, rng=seed)
+    run = qw.fatemap.simulate(fate_map, cells_per_type=cells, sampling=sampling, dropout=dropout, rng=seed)
     design = {"doubling": doubling, "types": n_types, "dropout": dropout, "sampling": sampling}
     given, inferred = [], []
     for source in ("true", "paper", "default"):
@@ -67,9 +68,10 @@ def comparison(number: int) -> dict[str, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=48)
+    parser.add_argument("--cells", type=int, default=100, help="of each type")
     parser.add_argument("--comparisons", type=int, default=40)
     args = parser.parse_args()
-    if outputs := run_tasks(experiment, range(args.runs), label="Experiments"):
+    if outputs := run_tasks(partial(experiment, args.cells), range(args.runs), label="Experiments"):
         given, inferred = (pd.concat(parts, ignore_index=True) for parts in zip(*outputs, strict=True))
 
         def show(keys: list[str], rows: pd.DataFrame) -> None:

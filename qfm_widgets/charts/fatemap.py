@@ -11,10 +11,11 @@ from ..study import Trial
 from ..tree import FateMap, Tree, children_of
 from .cell_tree import evenly
 from .lineage_map import map_height, map_layers, map_rows, map_tables
-from .panel import Panel, chart, emphasis, if_picked, table_panel
+from .panel import Panel, chart, if_picked, table_panel
 from .theme import BLUE, FAINT, INK, MUTED, PAPER, RED, colour_scale, type_colours
 
 _WIDE, _NARROW = 0.6, 0.4
+_MOST_LABELLED = 20  # types; beyond that the progenitors' names would collide
 _DRAWN_RUNS, _RUN = 12, 8
 _VERDICTS = {"true map": MUTED, "recovered": BLUE, "not in the true map": RED}
 _PLANNED = {
@@ -45,7 +46,7 @@ def map_panel(fate_map: FateMap) -> Panel:
     truth, names = fatemap.truth(fate_map), fate_map.names
     nodes = {
         "pick": names,
-        "label": names,
+        "label": names if len(fate_map.types) <= _MOST_LABELLED else "",
         "parent": fate_map.tree.parent,
         "time": _true_times(fate_map, truth),
         "size": truth["population_size"].to_numpy(),
@@ -140,7 +141,7 @@ def _tree(unit: str) -> alt.TopLevelMixin:
     colour, tooltip = alt.Color("colour:N", scale=None), alt.Tooltip("pick:N", title="State")
     return alt.layer(
         across.mark_rule(strokeWidth=0.6, opacity=0.6),
-        along.encode(opacity=emphasis(dimmed=0.3), color=colour, tooltip=tooltip),
+        along.encode(strokeWidth=if_picked(2.5, 1), color=colour, tooltip=tooltip),
     )
 
 
@@ -187,7 +188,7 @@ def _recovered(unit: str) -> alt.TopLevelMixin:
     ]
     return alt.layer(
         *_branch_layers(chart("true").mark_rule(color=FAINT, strokeWidth=5, strokeCap="round"), unit, 14),
-        *_branch_layers(chart("found").mark_rule(color=BLUE, strokeWidth=1), unit, 14),
+        *_branch_layers(chart("found").mark_rule(color=BLUE, strokeWidth=1.4), unit, 14),
         states.transform_filter("isValid(datum.time_low)")
         .mark_rule(strokeWidth=7, opacity=0.25)
         .encode(x="time_low:Q", x2="time_high:Q", y="row:Q", color=verdict),
@@ -230,7 +231,7 @@ def plan_panels(designs: xr.Dataset, target: float, unit: str) -> list[Panel]:
         rows = by_design[name].agg(["mean", "min", "max", "size"]).assign(best=by_design["best"].any()).reset_index()
         first = name == "clades"
         caption = (
-            "Means and ranges of runs. The dashed line is the target; a ring marks the cheapest design to meet it."
+            "Means and ranges of runs. A ring marks the cheapest design that is clear of the dashed target."
             if first
             else "Over all states, with the true topology given."
         )

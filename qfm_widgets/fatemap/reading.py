@@ -60,7 +60,9 @@ def read(
         parents = {row["parent"] for row in rows}
         ends = {row["state"]: row["commitment_time"] for row in rows if row["state"] not in parents}
         times = [time for time in ends.values() if not np.isnan(time)]
-        if not times or np.ptp(times) > 1e-4 * max(times):
+        # A misspelt parent makes a progenitor look terminal; FateMap names that fault.
+        misspelt = parents - {"", *(row["state"] for row in rows)}
+        if not times or (np.ptp(times) > 1e-4 * max(times) and not misspelt):
             raise InputError(f"The terminal types {listing(ends, 3)} do not end at one time. Pass sampling_time=.")
         sampling_time = max(times)
     return FateMap.from_rows(rows, sampling_time=sampling_time, time_unit=time_unit)

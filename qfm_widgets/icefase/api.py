@@ -1,5 +1,6 @@
 """The public function."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -124,6 +125,8 @@ def _lineages(inputs: Inputs, include: Sequence[str] | None) -> tuple[pd.Index, 
         raise InputError(
             f"No cell has the type {listing(sorted(unknown))}. The types are {listing(natural_order(known))}."
         )
+    if include is None:
+        _check_spellings(known)
     for number, types in enumerate(present, 1):
         if len(found := types & wanted) < 2:
             where = f"replicate {number}" if len(present) > 1 else "the tree"
@@ -136,3 +139,14 @@ def _lineages(inputs: Inputs, include: Sequence[str] | None) -> tuple[pd.Index, 
         Lineage.of(tree, types.to_numpy(), names) for tree, types in zip(inputs.trees, inputs.types, strict=True)
     ]
     return names, lineages
+
+
+def _check_spellings(types: set[str]) -> None:
+    spelt: dict[str, str] = {}
+    for name in sorted(types):
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        if spelt.setdefault(key, name) != name:
+            raise InputError(
+                f"The types {listing([spelt[key], name])} look like one type spelt two ways. Spell them alike or, if "
+                "they do differ, list all the types that you want in include=."
+            )

@@ -90,10 +90,10 @@ def plan(
 
 
 def cheapest(designs: xr.Dataset, target: Mapping[str, float] | None = None) -> dict[str, Any] | None:
-    """The design with the fewest sequenced cells, and then sites, whose mean scores meet `target`; None if none does.
+    """The design with the fewest sequenced cells, and then sites, that meets `target`; None if none does.
 
-    `target` gives the least `clades` and the most of any other score. By default it is that of `plan`, whose own
-    default is `{"clades": 0.9}`.
+    Each mean score must pass by its standard error. `target` gives the least `clades` and the most of any other score.
+    By default it is that of `plan`, whose own default is `{"clades": 0.9}`.
     """
     designs = designs if target is None else judged(designs, _checked_target(target))
     if not designs["best"].any():
@@ -106,8 +106,11 @@ def judged(designs: xr.Dataset, target: Mapping[str, float]) -> xr.Dataset:
     """`designs` with `meets_target`, `best` and the advice."""
     meets = xr.ones_like(designs["clades"].isel(repeat=0), dtype=bool)
     for name, bound in target.items():
-        mean = designs[name].mean("repeat").round(10)
-        meets &= mean >= bound if name == "clades" else mean <= bound
+        # Among many designs, some small one would pass by luck.
+        runs = designs[name]
+        error = runs.std("repeat") / np.sqrt(np.maximum(runs.count("repeat") - 1, 1))
+        margin = runs.mean("repeat") - bound
+        meets &= (margin if name == "clades" else -margin) >= error - 1e-10
     cost = (designs["sequenced_cells"] + designs["sites"] / (designs["sites"].max() + 1)).where(meets, np.inf)
     best = np.zeros(meets.size, dtype=bool)
     best[cost.transpose(*DESIGN).to_numpy().argmin()] = meets.any()

@@ -49,6 +49,7 @@ def test_newick_a_saved_file_a_table_and_code_all_give_the_map(tmp_path):
         ("Stem,,3", "Stem,,0.1", "'Stem' has only 1 cell"),
         ("Neural,Stem", "Neural,Glia", "its own ancestor"),
         ("Skin,Stem", "Skin,Stme", "parent 'Stme' of 'Skin'"),
+        ("Stem,,", "Root,,", "parent 'Stem' of 'Neural'"),
         ("Skin,Stem", "Skin,", "Exactly one state must have no parent"),
         ("Skin,Stem", "Glia,Stem", "'Glia' appear"),
         ("Skin,Stem", "Skin,Neural", "'Stem' has a single daughter"),

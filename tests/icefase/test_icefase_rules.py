@@ -136,6 +136,7 @@ def test_what_is_left_out_is_said():
         (TREE, dict.fromkeys(TYPES, "a"), {}, "at least two cell types"),
         (TREE, TYPES, {"include": ["a", "z"]}, "No cell has the type 'z'"),
         (TREE, TYPES, {"topology": "(a,b);"}, "topology lacks the type"),
+        (TREE, TYPES | {"a2": "A"}, {}, "one type spelt two ways"),
         (TREE, TYPES, {"cutoff": -1}, "cutoff"),
         ("((a1,b1),c1);", TYPES, {}, "lacks branch lengths"),
         ("((a1:1,b1:9):1,c1:2);", TYPES, {}, "do not look like times"),
