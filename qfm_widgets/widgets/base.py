@@ -225,11 +225,12 @@ class AnalysisWidget(Reactive):
         state = self._with_valid_choices(state, overrides)
         view, analysis = self.draw(state), ANALYSES[self.word]
         message, tables = encode_view(view, self._encoder)
+        about = state.result if view.about is None else view.about
         message |= {
             "title": analysis.title,
-            "summary": view.summary or state.result.summary(),
-            "simulated": bool(getattr(state.result, "simulated", False)),
-            "notes": [*getattr(state.result, "notes", ()), *view.notes],
+            "summary": view.summary or about.summary(),
+            "simulated": bool(getattr(about, "simulated", False)),
+            "notes": [*getattr(about, "notes", ()), *view.notes],
             "tabs": list(self.tabs),
             "tab": state.tab,
             "controls": [

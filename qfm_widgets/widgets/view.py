@@ -32,3 +32,4 @@ class View:
     summary: str = ""  # the headline; by default the result's summary
     notes: Sequence[str] = ()  # shown after the result's own notes
     related: pd.DataFrame | None = None  # columns name, also: selecting `name` lights up `also` too
+    about: Any = None  # the result behind the headline, badge and notes, if it is not the widget's own
