@@ -37,6 +37,7 @@ _USUAL_MODELS = 16_384
 _MARGIN = 10  # models within this of the best AICc are taken to fit as well
 _POLISHED = 40  # models of each size that get further starts
 _RESTARTS = 6
+_FINALISTS = 3  # models of any size that get five times as many
 _CHUNK = 16
 
 _Job = tuple[Subset, list[Floats], int]  # what to free, values to start from, and how many random starts
@@ -147,7 +148,7 @@ def _search(
 ) -> dict[Subset, tuple[float, Floats]]:
     """Chi-square and values of each subset. Each starts from its best part, so none fits worse than a part of it."""
     fits: dict[Subset, tuple[float, Floats]] = {}
-    total, done = 1 + sum(len(level) + min(len(level), _POLISHED) for level in levels), 0
+    total, done = 1 + _FINALISTS + sum(len(level) + min(len(level), _POLISHED) for level in levels), 0
 
     def parts(subset: Subset) -> list[Floats]:
         smaller = (fits.get(subset[:i] + subset[i + 1 :], fits[()]) for i in range(len(subset) or 1))
@@ -169,6 +170,7 @@ def _search(
             run([(subset, parts(subset)[:1], 0) for subset in level], _CHUNK)
             leaders = sorted(level, key=promise)[:_POLISHED]
             run([(s, [fits[s][1], fits[()][1], *parts(s)[1:3]], _RESTARTS) for s in leaders], 2)
+        run([(s, [fits[s][1]], 5 * _RESTARTS) for s in sorted(fits, key=promise)[:_FINALISTS]], 1)
     return fits
 
 
@@ -180,8 +182,11 @@ def _refit(setting: Perturbation, seed: int, jobs: list[_Job]) -> dict[Subset, t
         if restarts:
             random = stream(seed, *problem.free.tolist())
             points += [setting.scattered(random)[problem.free] for _ in range(restarts)]
-        best = best_of([minimise(problem, point, iterations=60, tolerance=0.1) for point in points])
+        rough = [minimise(problem, point, iterations=60, tolerance=0.1) for point in points]
+        best = best_of(rough)
         if restarts:
-            best = minimise(problem, best.point, iterations=1000, tolerance=1e-6)
+            # Among the finalists, minima closer than the rough tolerance are told apart too.
+            close = [each for each in rough if each.cost < best.cost + 0.1] if restarts > _RESTARTS else []
+            best = best_of([minimise(problem, each.point, iterations=1000, tolerance=1e-6) for each in close or [best]])
         found[subset] = (best.cost + problem.target.within, problem.values(best.point))
     return found

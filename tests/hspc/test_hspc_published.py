@@ -112,11 +112,12 @@ def test_the_ten_best_transplantation_subsets_refit(model, expected):
     assert ours["n_parameters"].tolist() == stored["n_parameters"].tolist()
 
 
-def test_the_search_finds_the_best_stored_subset_that_lacks_7_and_18(model):
-    counts, clusters = qw.datasets.load("hspc", "transplant"), [1, 3, 4, 6, 12, 16]
-    search = hspc.find_changes(model, counts, clusters=clusters, start_time=3, method="paper")
+def test_the_rule_picks_the_least_subset_that_fits_as_well(model):
+    subsets = [[1, 3, 4, 6, 12, 16], [1, 3, 4, 6, 9, 12, 16], [1, 2, 8, 12, 16]]
+    counts = qw.datasets.load("hspc", "transplant")
+    search = hspc.find_changes(model, counts, subsets=subsets, start_time=3, method="paper")
     assert search.changed == ("1", "3", "4", "6", "12", "16")
-    assert float(search.models["chi2"][0]) <= 26.406 + 0.01
+    assert (search.models["chi2"][:3] <= np.array([26.406, 16.121, 62.373]) + 0.005).all()
 
 
 @pytest.mark.parametrize("name", TRAJECTORIES)
