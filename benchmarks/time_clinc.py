@@ -49,7 +49,7 @@ def cases(large: bool) -> Iterator[Case]:
         yield Case(f"The authors' table, method {method}", partial(clinc.infer, TABLE, method=method))
     result, counts = clinc.infer(TABLE), simulated(24, 100_000)
     yield Case("The authors' table, 100 reanalyses", partial(clinc.reanalyse, result))
-    for tab in ("Hierarchy", "Evidence"):
+    for tab in ("Hierarchy", "Violations"):
         yield slider_case("the authors' table", result, tab, 0.1)
     yield Case("24 types x 100,000 clones", partial(clinc.infer, counts), 2)
     yield slider_case("24 types", clinc.infer(counts), "Hierarchy", 0.1)

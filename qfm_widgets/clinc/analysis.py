@@ -83,7 +83,8 @@ def analyse(
     hierarchy, symmetry, types = found.hierarchy, found.symmetry, moments.types
     covariance, names = _covariance(moments, method), hierarchy.names
     signs = templates(hierarchy, [each.edge for each in found.transitions], symmetry.triples)
-    support = hierarchy.support(join(moments.resampled, moments.resampled_mean)[0])
+    first = joined(moments, _offset(method))
+    support = _clade_support(hierarchy, first, moments, fit)
     clades = slice(len(types), -1)
     rate, left = best_label_error(moments, hierarchy, symmetry) if symmetry.violated.any() else (None, 0)
     result = ClincResult(
@@ -100,13 +101,22 @@ def analyse(
         label_error_leaves=left,
         fit=fit,
         parent=hierarchy.parent,
-        joined_parent=joined(moments, _offset(method)).parent,
+        joined_parent=first.parent,
         counts=counts,
         moments=moments,
         settings=settings,
         seed=settings["rng"],
     )
     return replace(result, notes=(*notes, *found.notes, *_cautions(result)))
+
+
+def _clade_support(hierarchy: Hierarchy, first: Hierarchy, moments: Moments, fit: Fit | None) -> Floats:
+    """Resamples are joined with a fit's transitions taken out. A repaired clade also counts in its distorted form."""
+    joins = join(moments.resampled - fit.shift if fit else moments.resampled, moments.resampled_mean)[0]
+    support = hierarchy.support(joins)
+    if not fit and (repaired := hierarchy.masks != first.masks).any():
+        support = np.minimum(support + repaired * first.support(joins), 1)
+    return support
 
 
 def _table(dimension: str, coords: dict[str, Any] | None = None, /, **columns: Any) -> xr.Dataset:

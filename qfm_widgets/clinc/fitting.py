@@ -33,6 +33,7 @@ class Fit(Record):
     share: tuple[float, ...]
     share_error: tuple[float, ...]
     support: tuple[float, ...]
+    shift: Floats  # what the transitions add to the covariances
     chi2: float
     dof: int
 
@@ -183,6 +184,13 @@ class _Search:
             scores.append(chi2 + self.score(each) - each.chi2)
         return float(np.mean(scores[0] < scores[1]))
 
+    def shift(self, model: _Model) -> Floats:
+        design = self.linearised([model])[1]
+        g, plain = _nnls(design, self.target[None])[0][0], self.linearised([_Model(model.tree)])[1]
+        shift = np.zeros((self.n_types, self.n_types))
+        shift[self.a, self.b] = np.linalg.solve(self.whiten, (design - plain)[0] @ g)
+        return shift + shift.T
+
     def share_errors(self, model: _Model) -> Floats:
         _, (design,), (slopes,) = self.linearised([model])
         free = slopes - design @ np.linalg.lstsq(design, slopes)[0]
@@ -210,6 +218,7 @@ def fit(moments: Moments, errors: Floats, start: Hierarchy) -> Fit:
             tuple(map(float, model.shares)),
             tuple(search.share_errors(model).tolist()) if model.edges else (),
             tuple(search.support(model, index, moments.resampled[:SUPPORT_RESAMPLES]) for index in each),
+            search.shift(model),
             float(model.chi2),
             spare - sum(1 + (source < search.n_types) for source, _ in model.edges),
         )

@@ -44,8 +44,9 @@ class Hierarchy:
 
     @cached_property
     def preorder(self) -> Ints:
-        """The nodes from the root down. Of two siblings, the one that holds the earlier type is first."""
-        order, waiting, first_type = [], [len(self.parent) - 1], self.inside.argmax(axis=1)
+        """The nodes from the root down. Of two siblings, the one that holds the earlier name is first."""
+        order, waiting = [], [len(self.parent) - 1]
+        first_type = self.inside[:, self._by_name].argmax(axis=1)
         while waiting:
             order.append(waiting.pop())
             waiting += sorted(np.flatnonzero(self.parent == order[-1]), key=lambda child: -first_type[child])
@@ -90,9 +91,12 @@ class Hierarchy:
     @cached_property
     def names(self) -> NDArray[np.object_]:
         """Each node's types, joined by "+"."""
-        types = self.types.tolist()
-        order = [types.index(name) for name in natural_order(types)]
+        order = self._by_name
         return np.array(["+".join(self.types[order][row]) for row in self.inside[:, order]], dtype=object)
+
+    @cached_property
+    def _by_name(self) -> list[int]:
+        return list(map(self.types.tolist().index, natural_order(self.types)))
 
     @cached_property
     def crossings(self) -> NDArray[np.bool_]:

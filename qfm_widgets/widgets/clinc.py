@@ -1,6 +1,6 @@
 """The widget of CLiNC."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,8 @@ from .base import AnalysisWidget
 from .controls import METHODS, action, checklist, choice, slider, toggle
 from .view import State, View
 
-HIERARCHY, EVIDENCE, CLONES, JOINING, SIMULATE = TABS = ("Hierarchy", "Evidence", "Clones", "Joining", "Simulate")
-_TESTING, _ON_DATA = [HIERARCHY, EVIDENCE, SIMULATE], [HIERARCHY, EVIDENCE, CLONES, JOINING]
+HIERARCHY, VIOLATIONS, CLONES, JOINING, SIMULATE = TABS = ("Hierarchy", "Violations", "Clones", "Joining", "Simulate")
+_TESTING, _ON_DATA = [HIERARCHY, VIOLATIONS, SIMULATE], [HIERARCHY, VIOLATIONS, CLONES, JOINING]
 
 
 class ClincWidget(AnalysisWidget):
@@ -43,7 +43,9 @@ class ClincWidget(AnalysisWidget):
         "Least shared clones", 0, 0, 500, whole=True, limits=(0, clinc.MAX_CLONES), tabs=[HIERARCHY, CLONES],
         help="Leave out types that share fewer clones with other types. The paper uses 200.",
     )  # fmt: skip
-    repair = toggle("Repair the tree", True, tabs=[EVIDENCE], help="Put back a branch that a transition has displaced")
+    repair = toggle(
+        "Repair the tree", True, tabs=[VIOLATIONS], help="Put back a branch that a transition has displaced"
+    )
     source = choice("From", effect="draw", tabs=[SIMULATE])
     target = choice("To", effect="draw", tabs=[SIMULATE])
     share = slider("Share of the target's cells", 0.2, 0, 0.5, step=0.01, effect="draw", tabs=[SIMULATE])
@@ -97,18 +99,24 @@ class ClincWidget(AnalysisWidget):
         first = self.memo(
             SIMULATE, sources, lambda: clinc.infer(clinc.simulate(process, state.clones, rng=0), method=method)
         )
-        found = clinc.infer(first, method=method, fdr=state.fdr, repair=state.repair)
+        found = replace(clinc.infer(first, method=method, fdr=state.fdr, repair=state.repair), simulated=True)
         inferred = charts.hierarchy_panel(found, "Inferred from the simulated clones")
-        triples = replace(charts.triple_panel(found), height=inferred.height - 70)
-        panels = [charts.process_panel(process), charts.fingerprint_panel(process), inferred, triples]
-        notes = [f"In the simulation: {note[0].lower()}{note[1:]}" for note in found.notes]
-        return View(panels, f"Simulated: {found.summary()}", notes, charts.related_names(found, state.selection))
+        panels = [
+            charts.process_panel(process),
+            charts.fingerprint_panel(process),
+            inferred,
+            charts.triple_panel(found),
+        ]
+        return View(panels, related=charts.related_names(found, state.selection), about=found)
 
 
 def _panels(result: ClincResult, tab: str) -> list[Panel]:
-    if tab == CLONES:
-        return [charts.clone_panel(result), charts.influence_table(result)]
-    if tab == EVIDENCE:
-        return [charts.cost_panel(result), charts.triple_panel(result, 320), charts.violation_table(result)]
-    figures = (charts.hierarchy_panel, charts.covariance_panel, charts.triple_panel, charts.transition_table)
-    return [figure(result) for figure in figures]
+    figures: Mapping[str, list[Callable[[ClincResult], Panel]]] = {
+        HIERARCHY: [
+            charts.hierarchy_panel, charts.covariance_panel, charts.transition_table,
+            charts.triple_panel, charts.cost_panel,
+        ],
+        VIOLATIONS: [charts.hierarchy_panel, charts.triple_panel, charts.violation_table],
+        CLONES: [charts.clone_panel, charts.influence_table],
+    }  # fmt: skip
+    return [figure(result) for figure in figures[tab]]

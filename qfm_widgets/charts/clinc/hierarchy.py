@@ -16,7 +16,7 @@ from ..panel import PICKED, Panel, chart, if_picked, table_panel
 from ..theme import BLUE, FAINT, INK, MUTED, PAPER, RED, type_colours
 from .names import node_labels, plot_height, transition_name
 
-_MATRIX_MARGIN = 70  # the labels and legend under the heat map beside the tree
+_MATRIX_MARGIN = 90  # the labels and legend under the heat map beside the tree
 _ALONG = np.linspace(0, 1, 17)
 
 
@@ -43,10 +43,11 @@ def _tables(
     }
     tips = {"pick": tree.types, "x": 0.0, "y": y[:n_types], "colour": list(type_colours(tree.types).values())}
 
-    # An arrow leaves and arrives upright, so that its head needs no angle. Arrows are staggered along the branches.
+    # An arrow leaves and arrives upright, so that its head needs no angle. It is as upright as its branches allow.
     ends = np.array(edges, dtype=int).reshape(-1, 2)
     names = transition_name(*tree.names[ends.T])
-    ends_x = x[ends] - (0.3 + 0.22 * (np.arange(len(ends)) % 3))[:, None]
+    stagger = (0.2 + 0.17 * (np.arange(len(ends)) % 3))[:, None]
+    ends_x = np.maximum(x[ends].min(axis=1, keepdims=True), x[tree.parent[ends]] + 1) - stagger
     down = np.sign(y[ends[:, 1]] - y[ends[:, 0]] + 1e-9)
     gap = 7 * n_types / (plot_height(n_types) + _MATRIX_MARGIN)
     ends_y = y[ends] - np.outer(down * gap, [0, 1])
@@ -103,6 +104,8 @@ def _tree() -> alt.TopLevelMixin:
     y = alt.Y("y:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, zero=False, padding=12))
     nodes, tips = chart("nodes"), chart("tips")
     clades = nodes.transform_filter("isValid(datum.support)")
+    support = clades.encode(x=x, y=y, text=alt.Text("support:Q", format=".0%"))
+    beside: dict[str, Any] = {"align": "left", "dx": 7, "fontSize": 10}
     branch: dict[str, Any] = {"strokeCap": "round", "strokeWidth": alt.expr(f"{PICKED} ? 3.5 : 1.75")}
     literal, arrow = alt.Color("colour:N", scale=None), if_picked(RED, BLUE)
     about_clade = [alt.Tooltip("pick:N", title="Clade"), alt.Tooltip("support:Q", title="Support", format=".0%")]
@@ -133,7 +136,8 @@ def _tree() -> alt.TopLevelMixin:
             stroke=if_picked(RED, INK),
             tooltip=about_clade,
         ),
-        clades.mark_text(align="left", dx=7, fontSize=10).encode(x=x, y=y, text=alt.Text("support:Q", format=".0%")),
+        support.mark_text(**beside, stroke=PAPER, strokeWidth=3, strokeJoin="round"),  # clears any arrow behind it
+        support.mark_text(**beside),
         tips.mark_square(size=110, opacity=1).encode(
             x=x, y=y, color=literal, tooltip=[alt.Tooltip("pick:N", title="Cell type")]
         ),
@@ -165,7 +169,10 @@ def transition_table(result: ClincResult) -> Panel:
         rows["Recurs"] = percent(table["recurs"])
     if any(table["alternative"]):
         rows["Or else"] = [text.replace(" -> ", " → ") for text in table["alternative"]]
-    caption = "Seen counts the violations that a transition predicts. Click a row to find them among the triples."
+    caption = (
+        "Seen: of the violations that it predicts. Support: how often that evidence holds in resamples, "
+        "though a nearby source may explain it too. Click a row to find its triples."
+    )
     if not len(source):
         caption = "None was found."
-    return table_panel("Transitions", caption, pd.DataFrame(rows), span=0.5)
+    return table_panel("Transitions", caption, pd.DataFrame(rows))

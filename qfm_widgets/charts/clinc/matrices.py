@@ -54,9 +54,12 @@ def _heat_map(kind: str) -> alt.TopLevelMixin:
     cells = chart("cells").encode(
         x=alt.X("b:N", title=columns, sort=alt.EncodingSortField("column", "min"), axis=alt.Axis(**axis)),
         y=alt.Y("a:N", title=rows, sort=alt.EncodingSortField("row", "min"), axis=alt.Axis(**axis)),
-        tooltip=[alt.Tooltip("pick:N", title="Pair"), alt.Tooltip("value:Q", title=title, format=".3~g")],
+        tooltip=[
+            alt.Tooltip("pick:N", title="Transition" if kind == "cost" else "Pair"),
+            alt.Tooltip("value:Q", title=title, format=".3~g"),
+        ],
     )
-    colour = alt.Color("value:Q", title=title, scale=scale, legend=alt.Legend(format="~g", tickCount=4))
+    colour = alt.Color("value:Q", title=title, scale=scale, legend=alt.Legend(format=",.3~r", tickCount=5))
     dot = alt.expr("datum.marked ? 70 : 0")  # a filter would change the order of the shared axes
     return alt.layer(
         cells.mark_rect().encode(color=colour, opacity=emphasis(dimmed=0.3)),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...clinc import ClincResult
 from ...clinc.transitions import templates
-from ..panel import Panel, chart, emphasis, if_picked, table_panel
+from ..panel import PICKED, Panel, chart, emphasis, table_panel
 from ..theme import BLUE, MUTED, ORANGE
 from .names import pair_name, transition_name
 
@@ -24,7 +24,7 @@ def _drawn(result: ClincResult) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     return rows, {**table, "pick": table["i"] + ", " + table["j"] + " | " + table["k"]}
 
 
-def triple_panel(result: ClincResult, height: int = 260) -> Panel:
+def triple_panel(result: ClincResult) -> Panel:
     rows, table = _drawn(result)
     points = {name: table[name].astype(np.float32) for name in ("c_ik", "c_jk", "z")}
     status = np.array(list(_STATUS), dtype=object)[2 * table["violated"] - table["explained"]]
@@ -34,7 +34,7 @@ def triple_panel(result: ClincResult, height: int = 260) -> Panel:
     }
     caption = "A point is two related types i and j, and an outsider k. On a true tree it lies on the diagonal."
     caption += f" The {len(rows):,} least symmetric are drawn." * (len(rows) < result.triples.sizes["triple"])
-    return Panel("Triples", caption, _scatter, tables, span=0.5, height=height)
+    return Panel("Triples", caption, _scatter, tables, span=0.5, height=310)
 
 
 def _scatter() -> alt.TopLevelMixin:
@@ -44,7 +44,9 @@ def _scatter() -> alt.TopLevelMixin:
     kinds = list(_STATUS)
     points = (
         chart("triples")
-        .mark_point(filled=True, clip=True)
+        .mark_point(
+            filled=True, clip=True, size=alt.expr(f"(datum.status === 'symmetric' ? 36 : 85) * ({PICKED} ? 1.7 : 1)")
+        )
         .encode(
             x=x,
             y=y,
@@ -52,7 +54,6 @@ def _scatter() -> alt.TopLevelMixin:
             shape=alt.Shape(
                 "status:N", title=None, scale=alt.Scale(domain=kinds, range=["circle", "diamond", "triangle"])
             ),
-            size=if_picked(110, 48),
             opacity=emphasis(0.8),
             tooltip=[
                 alt.Tooltip("pick:N", title="i, j | k"),
