@@ -49,6 +49,8 @@ def scores(barcodes, true: qw.Tree, with_peer: bool, **clock) -> dict[str, float
         "covered": ((ours.nodes["time_low"].values <= truth) & (truth <= ours.nodes["time_high"].values))[found].mean(),
         "converged": float(not any("converged" in note for note in ours.notes)),
     }
+    if with_peer:
+        row["RF on the peer's run"] = row["RF"]
     if with_peer and (peer := run_peer("nj", ours.barcodes.values)):
         joined = qw.Tree.from_newick(peer["output"])
         names = {f"c{row}": name for row, name in enumerate(ours.cell_names)}
