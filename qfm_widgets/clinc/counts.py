@@ -1,9 +1,9 @@
 """The checked clone counts, and the choice of the cell types to analyse."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,23 @@ def check_size(clones: int, types: int) -> None:
     check_limit("clones", clones, MAX_CLONES, "Analyse a random sample of them.")
 
 
+class Column(NamedTuple):
+    """The clones that have cells of one type, and how many."""
+
+    rows: NDArray[np.int32]
+    cells: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, name: str, values: np.ndarray) -> "Column":
+        rows = np.flatnonzero(values)
+        cells = values[rows].astype(float)
+        if (bad := ~((cells >= 1 / MAX_COUNT) & (cells <= MAX_COUNT))).any():
+            raise InputError(
+                f"counts, row {rows[bad][0] + 1}, column {name!r}: {cells[bad][0]:g} is not a number of cells."
+            )
+        return cls(rows.astype(np.int32), cells.astype(np.float32))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts(Record):
     """Cells of each clone in each type, as compressed rows. Types are in falling order of their cells."""
@@ -34,24 +51,22 @@ class Counts(Record):
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, matrix: Any, types: Sequence[str], clones: Any = None, notes: Sequence[str] = ()) -> "Counts":
-        """From a clones x types matrix. The fixed order of types frees results from that of the input."""
-        check_size(*matrix.shape)
-        by_type = sparse.csc_array(matrix)
-        bad = np.flatnonzero(~((by_type.data >= 0) & (by_type.data <= MAX_COUNT)))
-        if len(bad):
-            row, name = by_type.indices[bad[0]], types[np.searchsorted(by_type.indptr, bad[0], side="right") - 1]
-            raise InputError(
-                f"counts, row {row + 1}, column {name!r}: {by_type.data[bad[0]]:g} is not a number of cells."
-            )
-        by_type = by_type.astype(np.float32, copy=False)
-        totals = [part.sum(dtype=float) for part in np.split(by_type.data, by_type.indptr[1:-1])]
-        order = sorted(range(len(types)), key=lambda column: (-totals[column], types[column]))
-        rows = by_type[:, order].tocsr()
-        rows.sum_duplicates()
-        rows.eliminate_zeros()
-        starts, columns = (array.astype(np.int32, copy=False) for array in (rows.indptr, rows.indices))
-        return cls(starts, columns, rows.data, np.array(types, dtype=object)[order], clones, tuple(notes))
+    def of(
+        cls, by_type: Mapping[str, Column], n_clones: int, clones: Any = None, notes: Sequence[str] = ()
+    ) -> "Counts":
+        """From each type's column. The fixed order of types frees results from that of the input."""
+        types = sorted(by_type, key=lambda name: (-by_type[name].cells.sum(dtype=float), name))
+        sizes = np.zeros(n_clones + 1, dtype=np.int32)
+        for rows, _ in by_type.values():
+            sizes[rows + 1] += 1
+        starts = np.cumsum(sizes, dtype=np.int32)
+        # SciPy's conversions would hold four copies of the counts at once.
+        columns, cells, free = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32), starts.copy()
+        for number, name in enumerate(types):
+            rows, values = by_type[name]
+            columns[free[rows]], cells[free[rows]] = number, values
+            free[rows] += 1
+        return cls(starts, columns, cells, np.array(types, dtype=object), clones, tuple(notes))
 
     @cached_property
     def matrix(self) -> sparse.csr_array:

@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import LinearConstraint, milp
 
-from ..core import announce, kernel
+from ..core import announce, checkpoint, kernel
 from .hierarchy import Ints
 from .moments import Floats
 
@@ -23,6 +24,7 @@ def cheapest_cover(sets: NDArray[np.bool_], cost: Floats) -> tuple[Ints, bool]:
         return rows[:0], True
     shape = None
     while shape != sets.shape:
+        checkpoint()
         shape = sets.shape
         # A set is needless if one that costs no more holds it; so is a member that comes with some other member.
         useful = np.sort(_not_held_by_earlier(sets, np.lexsort((-sets.sum(axis=1), cost[rows]))))
@@ -30,8 +32,6 @@ def cheapest_cover(sets: NDArray[np.bool_], cost: Floats) -> tuple[Ints, bool]:
         sets = sets[:, _not_held_by_earlier(~sets.T, np.argsort(sets.sum(axis=0), kind="stable"))]
     if (sets.sum(axis=0) == 1).all():
         return rows[sets.any(axis=1)], True
-
-    from scipy.optimize import LinearConstraint, milp  # slow to import, and small problems end above
 
     if sets.size > 10_000:
         announce("Searching for the cheapest set of transitions")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import nnls
 
 from ..core import Record, checkpoint, stage
 from .hierarchy import Hierarchy, Ints
@@ -69,8 +70,6 @@ def ancestry(parent: Ints, edges: Ints, shares: Floats) -> Floats:
 
 
 def _nnls(designs: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    from scipy.optimize import nnls  # slow to import
-
     solved = [
         nnls(design, target, maxiter=50 * design.shape[1]) for design, target in zip(designs, targets, strict=True)
     ]

@@ -10,7 +10,7 @@ from scipy import sparse
 from ..core import InputError, check_choice, listing
 from ..io import Table, as_anndata, read_table, slot
 from ..io.cells import BLANKS, as_name, as_number, header_key
-from .counts import MAX_TYPES, Counts, check_size
+from .counts import MAX_TYPES, Column, Counts, check_size
 
 LAYOUTS = ("wide", "long", "transposed")
 _CLONE = ("clone id", "clones", "barcode", "barcodes", "lineage", "lineage id", "clone barcode")
@@ -62,17 +62,14 @@ def _from_matrix(matrix: Any, types: Sequence[str] | None) -> Counts:
             f"types must hold a different name for each of the matrix's {matrix.shape[1]:,} columns. "
             "If its rows are the types, pass layout='transposed'."
         )
+    return _counts_of(matrix, names)
+
+
+def _counts_of(matrix: Any, types: Sequence[str], clones: Any = None, notes: Sequence[str] = ()) -> Counts:
     check_size(*matrix.shape)
-    if sparse.issparse(matrix):
-        return Counts.of(matrix, names)
-    return Counts.of(sparse.hstack([_sparse_column(column) for column in matrix.T], format="csc"), names)
-
-
-def _sparse_column(values: np.ndarray) -> sparse.csc_array:
-    rows = np.flatnonzero(values).astype(np.int32)
-    with np.errstate(over="ignore"):  # Counts refuses the infinity
-        cells = values[rows].astype(np.float32)
-    return sparse.csc_array((cells, rows, np.array([0, len(rows)], dtype=np.int32)), shape=(len(values), 1))
+    columns = (row.toarray() for row in sparse.csr_array(matrix.T)) if sparse.issparse(matrix) else np.asarray(matrix).T
+    by_type = {name: Column.of(name, values) for name, values in zip(types, columns, strict=True)}
+    return Counts.of(by_type, matrix.shape[0], clones, notes)
 
 
 def _holds_words(table: Table, column: str) -> bool:
@@ -106,7 +103,7 @@ def _from_wide(table: Table, clone: str | None, named: bool = False) -> Counts:
             f"CLiNC needs at least three cell types, and the columns are {listing(table.columns)}. "
             "For a table with a row for each cell, pass columns={'clone': ..., 'type': ...}."
         )
-    notes, parts, blanks = [*table.notes], [], 0
+    notes, by_type, blanks = [*table.notes], {}, 0
     notes += [f"The column {name!r} is not a cell type and was left out." for name in totals]
     for name in types:
         if _holds_words(table, name):
@@ -116,13 +113,18 @@ def _from_wide(table: Table, clone: str | None, named: bool = False) -> Counts:
                 column=name,
             )
         values = table.numbers(name, blank=True, minimum=0)
-        if clone is None and len(values) > 20 and (np.diff(np.sort(values)) == 1).all():
+        if (
+            clone is None
+            and len(values) > 20
+            and np.ptp(values) == len(values) - 1
+            and (np.diff(np.sort(values)) == 1).all()
+        ):
             raise table.error(f"it numbers the rows. Pass columns={{'clone': {name!r}}}.", column=name)
         blanks += int(np.isnan(values).sum())
-        parts.append(_sparse_column(np.nan_to_num(values)))
+        by_type[name] = Column.of(name, np.nan_to_num(values))
     notes += [f"{blanks:,} empty entries were read as no cells."] * bool(blanks)
     clones = None if clone is None else table.names(clone, unique=True)
-    return Counts.of(sparse.hstack(parts, format="csc"), types, clones, notes)
+    return Counts.of(by_type, len(table), clones, notes)
 
 
 def _from_long(table: Table, columns: dict[str, str], per_cell: bool = False) -> Counts:
@@ -144,7 +146,7 @@ def _from_long(table: Table, columns: dict[str, str], per_cell: bool = False) ->
                 problem = f"this may be the number of cells. Pass columns={{'count': {name!r}}}, or delete it."
                 raise table.error(problem, column=name)
     notes = [*table.notes, *[f"{(~known).sum():,} rows with no clone or no type were left out."] * (not known.all())]
-    return Counts.of(matrix, types[used_types].tolist(), clones[used_clones], notes)
+    return _counts_of(matrix, types[used_types].tolist(), clones[used_clones], notes)
 
 
 def _from_anndata(adata: Any, columns: dict[str, str]) -> Counts:
@@ -161,4 +163,4 @@ def _from_anndata(adata: Any, columns: dict[str, str]) -> Counts:
     check_size(membership.shape[1], len(used))
     of_type = sparse.csr_array((np.ones(len(typed)), (typed, cols)), shape=(len(codes), len(used)))
     notes = [f"{len(codes) - len(typed):,} cells with no type were left out."] * (len(typed) < len(codes))
-    return Counts.of(membership.T @ of_type, names[used].tolist(), notes=notes)
+    return _counts_of(membership.T @ of_type, names[used].tolist(), notes=notes)

@@ -7,13 +7,14 @@ from itertools import permutations, product
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import kernel
+from ..core import kernel, stage
 from .cover import cheapest_cover
 from .hierarchy import Hierarchy, Ints
 from .moments import Floats
 
 MAX_COST = 1.5  # at least half of a transition's predictions must be seen
-MAX_CANDIDATES = 2500  # all there are, up to 26 types
+_MOST_ENTRIES = 20_000_000  # candidates times violations; past it, the dearest candidates are left out
+_CHUNK = 512
 
 Edge = tuple[int, int]  # source, target
 
@@ -67,9 +68,12 @@ def costs(hierarchy: Hierarchy, violations: Ints) -> Floats:
     sizes = template_sizes(hierarchy)
     cost = np.full(sizes.shape, np.nan)
     edges = np.argwhere(sizes)
-    for part in np.split(edges, range(512, len(edges), 512)):
-        seen, size = np.count_nonzero(templates(hierarchy, part, violations) > 0, axis=1), sizes[tuple(part.T)]
-        cost[tuple(part.T)] = 1 + (size - seen) / size
+    with stage("Scoring transitions") as advance:
+        for first in range(0, len(edges), _CHUNK):
+            advance(first / len(edges))
+            part = edges[first : first + _CHUNK]
+            seen, size = np.count_nonzero(templates(hierarchy, part, violations) > 0, axis=1), sizes[tuple(part.T)]
+            cost[tuple(part.T)] = 1 + (size - seen) / size
     return cost
 
 
@@ -80,7 +84,7 @@ def explain(hierarchy: Hierarchy, violations: Ints, cost: Floats) -> tuple[list[
     edges = np.argwhere(cost < 2)
     # Of two tied directions, the one that starts nearer the root is listed.
     order = np.lexsort((np.diag(hierarchy.meet)[edges[:, 0]], cost[tuple(edges.T)]))
-    edges = edges[order[:MAX_CANDIDATES]]
+    edges = edges[order[: _MOST_ENTRIES // len(violations)]]
     price, explains = cost[tuple(edges.T)], templates(hierarchy, edges, violations) > 0
     chosen, proven = cheapest_cover(explains, price)
     named = [(source, target) for source, target in edges.tolist()]
@@ -88,7 +92,7 @@ def explain(hierarchy: Hierarchy, violations: Ints, cost: Floats) -> tuple[list[
     for row in sorted(chosen[price[chosen] <= MAX_COST], key=lambda row: -explains[row].sum()):
         tied = [other for other in np.flatnonzero(price == price[row]) if (explains[other] == explains[row]).all()]
         found.append(Transition(named[tied[0]], tuple(named[other] for other in tied[1:])))
-    return found, proven and len(order) <= MAX_CANDIDATES
+    return found, proven and len(order) == len(edges)
 
 
 def distortion(hierarchy: Hierarchy, found: Sequence[Transition]) -> tuple[Edge, Hierarchy] | None:

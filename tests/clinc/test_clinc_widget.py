@@ -37,8 +37,8 @@ def test_types_go_off_and_on(widget):
 def test_selections_light_up_the_other_panels(widget):
     triples = widget.panels["Triples"].tables["triples"]
     explained = set(triples["pick"][triples["status"] == "explained violation"])
-    assert lit_by(widget, "Baso+Eos -> Neu") == explained | {"Baso+Eos", "Neu"}
-    assert lit_by(widget, "Mono, Neu | Eos") == {"Mono", "Neu", "Eos", "Eos & Mono", "Eos & Neu"}
+    assert lit_by(widget, "Baso+Eos -> Neu") == explained | {"Baso+Eos", "Neu", "Baso & Neu", "Eos & Neu"}
+    assert lit_by(widget, "Mono, Neu | Eos") == {"Mono", "Neu", "Eos", "Eos & Mono", "Eos & Neu", "Baso+Eos -> Neu"}
     assert any("|" in name for name in lit_by(widget, "NK -> Ery"))
 
 

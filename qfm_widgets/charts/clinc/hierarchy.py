@@ -17,6 +17,7 @@ from ..theme import BLUE, FAINT, INK, MUTED, PAPER, RED, type_colours
 from .names import node_labels, plot_height, transition_name
 
 _MATRIX_MARGIN = 90  # the labels and legend under the heat map beside the tree
+_MOST_FULLY_LABELLED, _FIRM = 16, 0.95
 _ALONG = np.linspace(0, 1, 17)
 
 
@@ -39,6 +40,7 @@ def _tables(
         "from_x": np.where(is_root, x - 0.35, x[tree.parent]),
         "from_y": np.where(is_root, y, y[tree.parent]),
         "support": support,
+        "labelled": n_types <= _MOST_FULLY_LABELLED or support < _FIRM,
         "colour": MUTED,
     }
     tips = {"pick": tree.types, "x": 0.0, "y": y[:n_types], "colour": list(type_colours(tree.types).values())}
@@ -78,7 +80,8 @@ def hierarchy_panel(result: ClincResult, title: str = "Hierarchy") -> Panel:
     support = np.full(len(tree.parent), np.nan)
     support[len(tree.types) : -1] = result.clades["support"].values
     caption = (
-        f"Numbers are bootstrap support; open circles are under {WEAK_SUPPORT:.0%}. "
+        f"Numbers are bootstrap support{f' below {_FIRM:.0%}' * (len(tree.types) > _MOST_FULLY_LABELLED)}; "
+        f"open circles are under {WEAK_SUPPORT:.0%}. "
         "A blue arrow is a transition, dashed if another fits as well."
     )
     return _panel(title, caption, _tables(tree, result.edges, (table["alternative"].values != "").tolist(), support))
@@ -104,7 +107,7 @@ def _tree() -> alt.TopLevelMixin:
     y = alt.Y("y:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, zero=False, padding=12))
     nodes, tips = chart("nodes"), chart("tips")
     clades = nodes.transform_filter("isValid(datum.support)")
-    support = clades.encode(x=x, y=y, text=alt.Text("support:Q", format=".0%"))
+    support = clades.transform_filter("datum.labelled").encode(x=x, y=y, text=alt.Text("support:Q", format=".0%"))
     beside: dict[str, Any] = {"align": "left", "dx": 7, "fontSize": 10}
     branch: dict[str, Any] = {"strokeCap": "round", "strokeWidth": alt.expr(f"{PICKED} ? 3.5 : 1.75")}
     literal, arrow = alt.Color("colour:N", scale=None), if_picked(RED, BLUE)

@@ -39,7 +39,7 @@ def _pairs(values: np.ndarray, labels: np.ndarray, marked: Any = False) -> dict[
 
 def _heat_map(kind: str) -> alt.TopLevelMixin:
     title, scale = {
-        "covariance": (_COVARIANCE, alt.Scale(scheme=SEQUENTIAL, type="sqrt", zero=False, nice=False)),
+        "covariance": (_COVARIANCE, alt.Scale(scheme=SEQUENTIAL, type="symlog", zero=False, nice=False)),
         "change": ("Change in covariance", alt.Scale(scheme=DIVERGING, domain=alt.expr("[-reach, reach]"))),
         "cost": ("Cost", alt.Scale(scheme=SEQUENTIAL, domain=[1, 2], reverse=True)),
     }[kind]
@@ -101,7 +101,8 @@ def cost_panel(result: ClincResult) -> Panel:
     for source, target in result.edges:
         chosen[target, source] = True
     merit = np.where(chosen, 0, np.nan_to_num(cost, nan=3))
-    best = np.argsort(np.minimum(merit.min(axis=0), merit.min(axis=1)), kind="stable")[:_MOST_NODES]
+    ends = np.divmod(np.argsort(merit, axis=None, kind="stable"), len(cost))
+    best = pd.unique(np.column_stack(ends).ravel())[:_MOST_NODES]
     nodes = tree.preorder[np.isin(tree.preorder, best)]
     grid, names = np.ix_(nodes, nodes), tree.names[nodes]
     tables = _cells(cost[grid], node_labels(tree)[nodes], transition_name(names[None], names[:, None]), chosen[grid])

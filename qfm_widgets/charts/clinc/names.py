@@ -6,7 +6,7 @@ import numpy as np
 
 from ...clinc.hierarchy import Hierarchy
 
-_LONGEST_LABEL = 20
+_LONGEST_LABEL = 18
 
 
 def node_labels(tree: Hierarchy) -> np.ndarray:

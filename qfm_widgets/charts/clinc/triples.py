@@ -79,12 +79,14 @@ def violation_table(result: ClincResult) -> Panel:
 
 
 def related_names(result: ClincResult, selection: Sequence[str]) -> pd.DataFrame:
-    """A triple lights up its types and its two covariances; a transition, its ends and the triples it predicts."""
+    """A triple lights up its types and covariances; a transition, its ends, their covariances and its triples."""
     (rows, table), tree = _drawn(result), result.hierarchy
     i, j, k = (table[name] for name in "ijk")
     links = [(table["pick"], also) for also in (i, j, k, pair_name(i, k), pair_name(j, k))]
-    a, b = tree.types[np.array(np.triu_indices(len(tree.types), 1))]
-    links += [(pair_name(a, b), a), (pair_name(a, b), b)]
+    first, second = np.triu_indices(len(tree.types), 1)
+    a, b = tree.types[first], tree.types[second]
+    pairs = pair_name(a, b)
+    links += [(pairs, a), (pairs, b), (a, pairs), (b, pairs), (tree.names[tree.split[first, second]], pairs)]
     clade, member = np.nonzero(tree.inside)
     links.append((tree.names[clade], tree.types[member]))
 
@@ -97,5 +99,10 @@ def related_names(result: ClincResult, selection: Sequence[str]) -> pd.DataFrame
     names = transition_name(source, target)
     edge, triple = np.nonzero(templates(tree, edges, result.triple_types[rows]) > 0)
     links += [(names, source), (names, target), (names[edge], table["pick"][triple])]
+    explains = table["violated"][triple] & (edge < len(result.edges))
+    links.append((table["pick"][triple[explains]], names[edge[explains]]))
+    sources, targets = tree.inside[edges.T]
+    edge, pair = np.nonzero(sources[:, first] & targets[:, second] | sources[:, second] & targets[:, first])
+    links.append((names[edge], pairs[pair]))
     name, also = map(np.concatenate, zip(*links, strict=True))
     return pd.DataFrame({"name": name, "also": also}, dtype=object)
