@@ -23,7 +23,7 @@ MOST_TRANSITIONS = 6
 _LEVEL = 0.02  # the chance of adding a transition to a true tree
 _LEAF_CHARGE = 4.0  # a leaf's free g lets it mimic its parent as a source
 _TIE = 2.0  # of chi-square
-_FIRST_SHARE, _SHORTLIST, _CLIMBED, _CHUNK = 0.2, 12, 4, 128
+_FIRST_SHARE, _SHORTLIST, _BEAM, _CHUNK = 0.2, 12, 4, 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +52,23 @@ class _Model:
     edges: tuple[Edge, ...] = ()
     shares: tuple[float, ...] = ()
     chi2: float = np.inf
+
+    @property
+    def shape(self) -> tuple[frozenset[int], frozenset[tuple[int, ...]]]:
+        masks = self.tree.masks.tolist()
+        return frozenset(masks), frozenset((masks[source], masks[target]) for source, target in self.edges)
+
+    def flipped(self, index: int) -> "_Model":
+        """The target moves next to its source, and is fed from where it was."""
+        source, target = self.edges[index]
+        parent, sibling = self.tree.parent.copy(), self.tree.sibling(target)
+        fork = parent[target]
+        if parent[fork] < 0:  # the root stays the last node
+            return self
+        parent[sibling] = parent[fork]
+        parent[fork], parent[source] = parent[source], fork
+        edges = (*self.edges[:index], (sibling, target), *self.edges[index + 1 :])
+        return _Model(Hierarchy(parent, self.tree.types), edges, self.shares)
 
     def without(self, index: int) -> "_Model":
         kept = [other for other in range(len(self.edges)) if other != index]
@@ -139,7 +156,7 @@ class _Search:
         return self.shortlist(grown, _SHORTLIST)
 
     def climbed(self, model: _Model) -> _Model:
-        """After nearest-neighbour interchanges, for as long as one helps."""
+        """After nearest-neighbour interchanges and flips, for as long as one helps."""
         while True:
             parent = model.tree.parent
             trees = [
@@ -147,21 +164,29 @@ class _Search:
                 for node in range(len(parent) - 1)
                 if parent[parent[node]] >= 0
             ]
-            moved = [replace(model, tree=tree) for tree in trees if all(tree.crossings[edge] for edge in model.edges)]
-            best = min([model, *self.shortlist(moved, 3)], key=self.score)
+            moved = [replace(model, tree=tree) for tree in trees] + list(map(model.flipped, range(len(model.edges))))
+            moved = [each for each in moved if all(each.tree.crossings[edge] for edge in each.edges)]
+            best = min([model, *self.shortlist(moved, _BEAM)], key=self.score)
             if self.score(best) > self.score(model) - 1e-3:
                 return model
             model = best
 
-    def grown(self, model: _Model) -> _Model | None:
-        return min(map(self.climbed, self.additions(model)[:_CLIMBED]), key=self.score, default=None)
+    def grown(self, model: _Model) -> list[_Model]:
+        return [self.climbed(each) for each in self.additions(model)[:_BEAM]]
+
+    def may_beat(self, model: _Model, leader: _Model) -> bool:
+        """Whether one more transition could make `model` the leader, even with a perfect fit."""
+        return self.score(model) - model.chi2 + self.penalty < self.score(leader)
+
+    def best(self, models: Sequence[_Model]) -> list[_Model]:
+        return sorted({model.shape: model for model in models}.values(), key=self.score)[:_BEAM]
 
     def revised(self, model: _Model) -> _Model:
         """Drop or choose again each transition in turn, for as long as that helps."""
         index = 0
         while index < len(model.edges):
             rest = self.tuned([model.without(index)])[0]
-            best = min(self.climbed(rest), self.grown(rest) or model, key=self.score)
+            best = min([self.climbed(rest), *self.grown(rest)], key=self.score)
             model, index = (best, 0) if self.score(best) < self.score(model) - 0.1 else (model, index + 1)
         return model
 
@@ -200,16 +225,17 @@ def fit(moments: Moments, errors: Floats, start: Hierarchy) -> Fit:
     search = _Search(moments, errors)
     spare = len(search.a) - (search.n_types - 1)
     with stage("Fitting the tree and its transitions") as advance:
-        model = search.tuned([_Model(start)])[0]
-        joined, model = model, search.climbed(model)
-        while len(model.edges) < min(MOST_TRANSITIONS, spare - 1) and model.chi2 > search.penalty:
-            advance(len(model.edges) / MOST_TRANSITIONS)
-            # A transition can pull the best plain tree away from the truth, so the joined tree gets a try too.
-            starts = [model] if model.edges or model is joined else [model, joined]
-            best = min(filter(None, map(search.grown, starts)), key=search.score, default=model)
-            if search.score(best) >= search.score(model):
+        joined = search.tuned([_Model(start)])[0]
+        model = search.climbed(joined)
+        # The best single transition is often not one of the best two, so several models are grown side by side.
+        beam = search.best([model, joined])
+        for count in range(min(MOST_TRANSITIONS, spare - 1)):
+            advance(count / MOST_TRANSITIONS)
+            beam = search.best([grown for each in beam if search.may_beat(each, model) for grown in search.grown(each)])
+            if not beam or search.score(beam[0]) >= search.score(model):
                 break
-            model = search.revised(best) if len(best.edges) > 1 or not best.tree.same_as(model.tree) else best
+            model = search.revised(beam[0])
+            beam = search.best([model, *beam])
         each = range(len(model.edges))
         return Fit(
             model.tree.parent,

@@ -127,6 +127,13 @@ def _from_wide(table: Table, clone: str | None, named: bool = False) -> Counts:
     return Counts.of(by_type, len(table), clones, notes)
 
 
+def _check_spelling(table: Table, column: str, types: np.ndarray) -> None:
+    plain = pd.Index(types).str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if (alike := plain.duplicated(keep=False)).any():
+        problem = f"{listing(types[alike])} look like spellings of one type. Make them the same, or clearly different."
+        raise table.error(problem, column=column)
+
+
 def _from_long(table: Table, columns: dict[str, str], per_cell: bool = False) -> Counts:
     clone, kind = table.column("clone", *_CLONE, columns=columns), table.column("type", *_TYPE, columns=columns)
     count = None if per_cell else table.find(*_COUNT, given=columns.get("count"))
@@ -138,6 +145,7 @@ def _from_long(table: Table, columns: dict[str, str], per_cell: bool = False) ->
     cells = np.ones(known.sum()) if count is None else table.rows(known).numbers(count, minimum=0)
     (rows, used_clones), (cols, used_types) = pd.factorize(rows[known]), pd.factorize(cols[known])
     check_size(len(used_clones), len(used_types))
+    _check_spelling(table, kind, types[used_types])
     matrix = sparse.coo_array((cells, (rows, cols))).tocsc()
     others = [name for name in table.columns if name not in (clone, kind, "")]
     if count is None and not per_cell and matrix.nnz == len(cells) and table.find("cell", "cell id") is None:

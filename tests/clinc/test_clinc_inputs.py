@@ -127,6 +127,7 @@ def test_degenerate_tables_give_finite_results(method):
         (WIDE.iloc[[0, 0, 1, 2, 3, 4, 5]], {}, "more than once"),
         (WIDE.head(3).T.rename_axis(None).T.rename_axis(None), {}, "layout="),
         (LONG.rename(columns={"count": "reads"}), {}, "may be the number of cells"),
+        (LONG.replace({"type": {"B": "a"}}), {}, "spellings of one type"),
         (cospar("label"), {}, "no column is called 'type'"),
         (WIDE.to_numpy(), {"types": ["A"]}, "a different name for each"),
         (sparse.coo_array((10**9, 5)), {}, "Too many clones"),
