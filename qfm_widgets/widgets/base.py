@@ -275,8 +275,9 @@ class AnalysisWidget(Reactive):
             case {"type": "action", "name": name} if isinstance(button := getattr(type(self), name, None), Action):
                 self._act_later(partial(button.method, self), partial(self._record, name, self.state().values))
             case {"type": "drag", "name": name, "x": x, "y": y, "begins": begins}:
-                self._take(self.drag(self.state(), name, x, y, begins))
-                self._refresh_later()
+                if updates := self.drag(self.state(), name, x, y, begins):
+                    self._take(updates)
+                    self._refresh_later()
             case {"type": "tables", "id": asker}:
                 self.send({"id": asker, "names": list(self._result.tables())})
             case {"type": "csv", "id": asker, "name": name}:

@@ -63,6 +63,11 @@ class Lane:
             job.watcher.cancel()
             self._on_change()
 
+    def wait(self) -> None:
+        """Wait until the present job's work is done. Safe from any thread."""
+        if job := self._job:
+            job.outcome.exception()
+
     def finish(self) -> None:
         """Wait for the jobs and publish them, without the event loop's help."""
         while job := self._job:

@@ -117,10 +117,10 @@ class Reactive(anywidget.AnyWidget):
         self._keep(result, state)
 
     def _refresh_later(self, recompute: bool = True) -> None:
-        if recompute:
-            self._computing.request(self._compute_job)
         if self.draws_ahead or not recompute:
             self._drawing.request(self._draw_job)
+        if recompute:
+            self._computing.request(self._compute_job)
 
     def _finish_later(self, work: Callable[[], Any]) -> None:
         """Replace the present result, a preview, by that of `work`."""
@@ -133,8 +133,12 @@ class Reactive(anywidget.AnyWidget):
             self._keep(result, state)
             self._drawing.request(self._draw_job)
 
-        work = work or (lambda: self.compute(state) if state.changed else state.result)
-        return Job(work, done, self._fail, self._preview)
+        def compute() -> Any:
+            if self.draws_ahead:  # beside a computation, a drawing would spend most of its time waiting for the GIL
+                self._drawing.wait()
+            return self.compute(state) if state.changed else state.result
+
+        return Job(work or compute, done, self._fail, self._preview)
 
     def _draw_job(self) -> Job:
         return Job(partial(self._render, self._drawn_state()), self._show, self._say)
