@@ -1,6 +1,6 @@
 """The default fate-map method against the paper's, on simulated maps that were not used to develop it.
 
-python -m benchmarks.study_icefase [--runs 48] [--cells 100] [--comparisons 40]
+python -m benchmarks.study_icefase [--runs 48] [--cells 100] [--comparisons 12]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import pandas as pd
 
 import qfm_widgets as qw
 from qfm_widgets.core import run_tasks
+from qfm_widgets.datasets.lineage import embryo
 
 FIRST_SEED = 50_000  # development used seeds below 1,100, with founder doubling times of 0.5, 0.6 and 0.8 days
 DESIGNS = list(itertools.product((0.6, 0.45, 0.9), (16, 32), (0.0, 0.2), ("capped", "proportional")))
@@ -49,27 +50,36 @@ def accuracy(states: pd.DataFrame) -> pd.Series:
     return pd.Series(figures)
 
 
-def comparison(number: int) -> dict[str, bool]:
-    """Two individuals of one map, and a third in which one state commits 1.5 days later."""
-    fate_map = qw.datasets.example("fatemap").fate_map
-    maps = fate_map, fate_map, fate_map.change("Endoderm", commitment_time=7.8)
-    runs = [qw.fatemap.simulate(one, rng=FIRST_SEED + 3 * number + i) for i, one in enumerate(maps)]
-    outcome = {}
-    for method in ("true tree", "default"):
-        first, same, later = (qw.study.recover(run, method=method).recovered for run in runs)
-        null, shifted = (
-            qw.icefase.compare(first, other, topology=fate_map.tree.to_newick()) for other in (same, later)
-        )
-        outcome[f"{method}: any false alarm"] = bool(null["differs"].any())
-        outcome[f"{method}: shift found"] = bool(shifted["differs"].sel(state="Endoderm"))
-    return outcome
+def comparison(number: int) -> list[dict[str, object]]:
+    """Two groups of three individuals of one map, and a third in which one state commits 1.5 days later."""
+    fate_map = embryo()
+    maps = [fate_map] * 6 + [fate_map.change("Endoderm", commitment_time=7.8)] * 3
+    rates = qw.fatemap.simulate(fate_map, rng=FIRST_SEED + number).sites
+    runs = [qw.fatemap.simulate(one, rates=rates, rng=FIRST_SEED + 9 * number + i) for i, one in enumerate(maps)]
+    compare, rows = partial(qw.icefase.compare, topology=fate_map.tree.to_newick()), []
+    for source, trees in {"true": runs, "default": [qw.study.cell_tree(run) for run in runs]}.items():
+        for members in ([0], [1], [2], [0, 1, 2]):
+            first, same, later = (
+                qw.icefase.infer([trees[3 * g + i] for i in members], method="paper") for g in range(3)
+            )
+            rows.append(
+                {
+                    "tree": source,
+                    "replicates": len(members),
+                    "tests": 1,
+                    "any false alarm": compare(first, same)["differs"].any().item(),
+                    "found among all": compare(first, later)["differs"].sel(state="Endoderm").item(),
+                    "found if named": compare(first, later, states="Endoderm")["differs"].item(),
+                }
+            )
+    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=48)
     parser.add_argument("--cells", type=int, default=100, help="of each type")
-    parser.add_argument("--comparisons", type=int, default=40)
+    parser.add_argument("--comparisons", type=int, default=12)
     args = parser.parse_args()
     if outputs := run_tasks(partial(experiment, args.cells), range(args.runs), label="Experiments"):
         given, inferred = (pd.concat(parts, ignore_index=True) for parts in zip(*outputs, strict=True))
@@ -85,7 +95,7 @@ def main() -> None:
         bands = pd.cut(ours["support"], [0, 0.5, 0.8, 0.95, 1], include_lowest=True)
         print(ours.groupby(bands, observed=True)["true"].agg(["mean", "size"]).round(2).to_string(), end="\n\n")
     if outcomes := run_tasks(comparison, range(args.comparisons), label="Comparisons"):
-        print(pd.DataFrame(outcomes).sum().to_string(), f"\nof {len(outcomes)}")
+        print(pd.DataFrame(itertools.chain(*outcomes)).groupby(["tree", "replicates"]).sum().to_string())
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +60,7 @@ class CountGraph:
     inflow: dict[int, list[Source]] = field(default_factory=lambda: defaultdict(list))
 
     @classmethod
+    @lru_cache(maxsize=4)  # an edit in the widget asks for the same map's graph several times
     def of(cls, fate_map: FateMap) -> "CountGraph":
         graph = cls(fate_map)
         for state in range(len(fate_map.names)):

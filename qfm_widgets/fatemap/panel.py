@@ -10,7 +10,7 @@ from ..tree import FateMap, Tree, children_of
 from .counts import CountGraph
 
 SHAPES = ("random", "balanced", "pectinate", "near-balanced", "near-pectinate")
-MAX_TYPES = 500
+MAX_TYPES = 256
 _ATTEMPTS = 2_000
 _MOUSE_CYCLE = 0.6  # days; the founder's doubling time in the paper, to which all other times are in proportion
 _FIRST_COMMITMENT = 2.5

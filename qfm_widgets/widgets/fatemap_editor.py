@@ -54,8 +54,11 @@ class MapEditor(AnalysisWidget):
     def drag(self, state: State, name: str, x: float, y: float, begins: bool) -> Mapping[str, Any]:
         if begins:
             self._last_gesture = None
-        self._gesture = (name, "drag")
         moved = fatemap.nearest_possible(state.fate_map, name, "commitment_time", float(f"{x:.4g}"))
+        before, after = (fatemap.truth(one)["commitment_time"].to_numpy() for one in (state.fate_map, moved))
+        if np.array_equal(before, after, equal_nan=True):  # still within the same cell cycle
+            return {"editing": name} if begins else {}
+        self._gesture = (name, "drag")
         return {"fate_map": moved, "editing": name}
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:

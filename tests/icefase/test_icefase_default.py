@@ -141,3 +141,5 @@ def test_only_the_changed_state_differs_between_conditions(replicates):
     assert table["fates"].values[table["differs"].values].tolist() == ["Gut+Liver"]
     shift = table["difference"].sel(measure="commitment_time")[table["differs"]]
     assert shift.item() == pytest.approx(-1.56, abs=0.3)
+    named = qw.icefase.compare(control, control, states=["Gut+Liver"])
+    assert (named["fates"].item(), named["p_adjusted"].min()) == ("Gut+Liver", 1)
