@@ -89,7 +89,7 @@ class FateMapWidget(MapEditor):
         return fatemap.simulate(*data, **{"sampling": "capped", "rng": 1, **options})
 
     def _open(self, data: tuple[Any, ...], options: dict[str, Any]) -> None:
-        self.shows = (Run,)  # type: ignore[misc]  # a map is not yet a result, and takes the simulation's options
+        self.shows = (Run,)  # type: ignore[misc, assignment]  # a bare map takes the simulation's options
         if data and not isinstance(data[0], Run):
             data = (options.pop("fate_map", data[0]), *data[1:])
         super()._open(data, options)
