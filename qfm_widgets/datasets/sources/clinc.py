@@ -10,7 +10,7 @@ _FILE = "barcode_counts.tsv"
 SOURCE = Source(
     "AllonKleinLab/CLiNC",
     "a255909b54febc97f2fdaa27b8c745603460b014",
-    "MIT, copyright 2020 Caleb Weinreb.",
+    "MIT licence, copyright 2020 Caleb Weinreb.",
     f"{ANALYSES['clinc'].citation}; the experiment is GEO GSE140802",
     {_FILE: File(f"clinc_python/example/{_FILE}", "692c0474644d08a8f61915566dd201e6e80f9a1628b717d71aa56e92ce7e5535")},
 )
