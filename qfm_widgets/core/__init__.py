@@ -1,7 +1,7 @@
 """What every analysis shares: errors, results, seeds, kernels and the runner."""
 
 from .errors import Cancelled, InputError, check_choice, check_count, check_limit, check_number, listing
-from .jit import kernel, vector_kernel
+from .jit import inline_kernel, kernel, vector_kernel
 from .names import natural_order
 from .progress import Watcher, announce, checkpoint, preview, previews_as, stage, watch
 from .result import Record, Result
@@ -21,6 +21,7 @@ __all__ = [
     "check_limit",
     "check_number",
     "checkpoint",
+    "inline_kernel",
     "iter_tasks",
     "kernel",
     "listing",

@@ -11,6 +11,7 @@ from .progress import announce
 F = TypeVar("F", bound=Callable[..., Any])
 
 COMPILING = "Compiling the numerical code for this computer (first use only)"
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def _declare(function: F, **options: Any) -> F:
@@ -33,7 +34,12 @@ def kernel(function: F) -> F:
 
 def vector_kernel(function: F) -> F:
     """A `kernel` that may reorder sums and fuse multiplies, so that reductions use SIMD. NaN stays NaN."""
-    return _declare(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return _declare(function, fastmath=_REORDER)
+
+
+def inline_kernel(function: F) -> F:
+    """A `vector_kernel` that is always inlined into its caller, since a call in a loop would stop its SIMD."""
+    return _declare(function, fastmath=_REORDER, forceinline=True)
 
 
 class _CompileNotice(event.Listener):

@@ -1,0 +1,88 @@
+"""Families: whether the descendants of one cell keep a level of their own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..core import Result, RngLike, check_limit, seed_from, stream
+from ..io import TableLike, read_table
+from .importance import ENOUGH, covariance_at, draw, find_mode
+from .kalman import Floats
+from .reading import VALUE_HEADERS
+from .result import summarise
+
+MAX_FAMILIES = 2000
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FamilyResult(Result):
+    """Levels are in units of the mean of all cells."""
+
+    kind = "memory.families"
+    families: xr.Dataset  # (family): cells, mean, cv
+    posterior: xr.Dataset  # (chain, draw): level, between_cv (of the true family means), within_sd
+    parameters: xr.Dataset
+
+    @property
+    def cv_of_means(self) -> float:
+        return float(self.families["mean"].std(ddof=1) / self.families["mean"].mean())
+
+    def summary(self) -> str:
+        within = float(self.families["cv"].mean())
+        return f"{self.families.sizes['family']} families, CV {self.cv_of_means:.2f} between and {within:.2f} within"
+
+
+def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rng: RngLike = None) -> FamilyResult:
+    """Compare the spread between families with that within them, from one `value` a cell and its `family`.
+
+    In the model, cells scatter normally about their family's mean, and those means are log-normal.
+
+    >>> fit_families({"family": list("aabbcc"), "value": [1, 1.2, 2, 2.4, 3, 3.6]}, rng=0)
+    <FamilyResult: 3 families, CV 0.50 between and 0.13 within>
+    """
+    table, seed = read_table(levels, label="levels"), seed_from(rng)
+    names = table.names(table.column("family", "FamNum", "colony", columns=columns))
+    values = pd.Series(table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True), names)
+    by_family = (values / values.mean()).dropna().groupby(level=0).agg(["count", "mean", "std"])
+    check_limit("families", len(by_family), MAX_FAMILIES, "Fit a random sample of them.")
+    counts, means, sds = by_family.to_numpy().T
+    if len(counts) < 3 or not np.nansum(sds) or values.mean() <= 0 or (means <= 0).any():
+        raise table.error("three or more families are needed, with means above 0, and some with cells that differ.")
+    squares, freedom = np.nansum((counts - 1) * sds**2), counts.sum() - len(counts)
+
+    def density(points: Floats) -> Floats:
+        """Of the mean and log SD of the log family means, and the log SD within. The SDs are half-normal."""
+        prior = (points[:, 1:] - np.exp(2 * points[:, 1:]) / 2).sum(axis=1) - points[:, 0] ** 2 / 18
+        centre, between, within = points[:, :1], np.exp(2 * points[:, 1:2]), np.exp(2 * points[:, 2:]) / counts
+        # Each family's mean is integrated out by quadrature about its own posterior.
+        variance = 1 / (1 / between + means**2 / within)
+        middle, total = variance * (centre / between + np.log(means) * means**2 / within), np.full_like(within, -np.inf)
+        for node, weight in zip(_NODES, _WEIGHTS, strict=True):
+            at = np.minimum(middle + node * np.sqrt(variance), 50)
+            misses = (at - centre) ** 2 / between + (means - np.exp(at)) ** 2 / within
+            total = np.logaddexp(total, np.log(weight) + (node**2 - misses) / 2)
+        of_means = (total + np.log(variance / between / within) / 2).sum(axis=1)
+        return prior + of_means - freedom * points[:, 2] - squares * np.exp(-2 * points[:, 2]) / 2
+
+    start = np.array([np.log(means).mean(), np.log(np.log(means).std() + 0.01), np.log(squares / freedom) / 2])
+    sizes = np.full(3, len(counts) ** -0.5)
+    mode = find_mode(density, start, start - 5, start + 5, sizes)
+    draws, effective = draw(density, mode, covariance_at(density, mode, sizes), stream(seed))
+    level, between, within = np.exp(draws.T[:, None])
+    named = {"level": level, "between_cv": np.sqrt(np.expm1(between**2)), "within_sd": within}
+    posterior = xr.Dataset({name: (("chain", "draw"), each) for name, each in named.items()})
+    per_family = {"cells": counts.astype(int), "mean": means, "cv": sds / means}
+    notes = [f"Left out {values.isna().sum()} cell(s) with no value."] * bool(values.isna().any())
+    return FamilyResult(
+        families=xr.Dataset(
+            {name: ("family", each) for name, each in per_family.items()}, {"family": by_family.index.to_numpy(object)}
+        ),
+        posterior=posterior,
+        parameters=summarise(posterior),
+        settings={"rng": seed},
+        seed=seed,
+        notes=(*table.notes, *notes, *["Not converged: the intervals may be wrong."] * (effective < ENOUGH)),
+    )
