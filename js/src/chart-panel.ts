@@ -28,6 +28,7 @@ const datumOf = (item?: Item | null): Row => item?.datum?.datum ?? item?.datum ?
 export class ChartPainter implements Painter {
   private view?: View;
   private identity = "";
+  private facetColumns = 0;
   private datasets = new Set<string>();
   private shown: Record<string, Table> = {};
   private signals: Record<string, unknown> = {};
@@ -45,7 +46,8 @@ export class ChartPainter implements Painter {
     const selected = scene.selected.filter((name) => tables.some(([, table]) => table.mentions(name)));
     const signals: Record<string, unknown> = { ...scene.params, selected, hovered: scene.hovered };
     const identity = [scene.spec.spec, scene.spec.height, scene.width, scene.theme.ink, Object.keys(signals)].join();
-    if (identity !== this.identity) this.embed(scene, signals);
+    const isNew = identity !== this.identity;
+    if (isNew) this.embed(scene, signals);
     this.identity = identity;
     const view = this.view!;
     const fresh = tables.filter(([name, table]) => this.datasets.has(name) && this.shown[name] !== table);
@@ -60,6 +62,15 @@ export class ChartPainter implements Painter {
     this.element.ariaLabel = `${scene.spec.title}. ${scene.spec.caption}`;
     if (fresh.length) view.resize();
     if (fresh.length || moved.length) await view.runAsync();
+    if (isNew) await this.fitFacets(view, scene.width);
+  }
+
+  /** Vega-Lite cannot fit facets to a width, so they are drawn once, measured and stretched. */
+  private async fitFacets(view: View, room: number): Promise<void> {
+    if (!this.facetColumns) return;
+    const spare = room - this.element.firstElementChild!.clientWidth;
+    const width = Math.max(40, view.signal("child_width") + Math.floor(spare / this.facetColumns));
+    await view.signal("child_width", Math.min(width, 2 * view.signal("child_width"))).resize().runAsync();
   }
 
   svg(): Promise<string> {
@@ -76,7 +87,9 @@ export class ChartPainter implements Painter {
 
   private embed(scene: Scene, signals: Record<string, unknown>): void {
     this.dispose();
-    const compiled = compile(sized(scene, signals)).spec;
+    const spec = sized(scene, signals);
+    const compiled = compile(spec).spec;
+    this.facetColumns = compiled.signals?.some(({ name }) => name === "child_width") ? spec.columns : 0;
     const rows = Object.values(scene.tables).reduce((sum, table) => sum + table.length, 0);
     const view = new View(parse(compiled), {
       container: this.element,

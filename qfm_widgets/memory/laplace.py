@@ -18,6 +18,7 @@ from .problem import Problem
 _MOST_ROUNDS = 60
 _SETTLED = 0.05  # the largest move of a global parameter, in SDs
 _REACH = 0.6  # the largest move of any parameter in a round
+_WIDENING = 0.7  # SDs
 _TRUSTED = 6  # SDs from the mode, beyond which the quadratics say nothing
 _FEWEST_PAIRS_FOR_THREADS = 200
 _LOG_SD_RANGE = (-8.0, 1.2)
@@ -74,7 +75,7 @@ def approximate(problem: Problem) -> Approximation:
     last_moves, paces = np.zeros_like(own), np.ones((len(own), 1))
     with stage("Fitting the pairs") as advance:
         for done in range(_MOST_ROUNDS):
-            gaussians = _expand(problem, own, covariance, problem.population(problem.whole(point)))
+            gaussians = _expand(problem, own, covariance, _widened(problem, point, sizes))
 
             def density(free_values: Floats, gaussians: Gaussians = gaussians) -> Floats:
                 return gaussians.density(problem, free_values)
@@ -86,7 +87,7 @@ def approximate(problem: Problem) -> Approximation:
             step = (mode - point) / sizes
             pace = _paced(pace, step, last_step)
             point, last_step = point + pace * (mode - point), step
-            means, spread = gaussians.pairs_given(problem.population(problem.whole(point)))
+            means, spread = gaussians.pairs_given(_widened(problem, point, sizes))
             moves = means - own
             paces, last_moves = _paced(paces, moves, last_moves), moves
             own = own + paces * moves / np.maximum(1, np.abs(moves).max(axis=1, keepdims=True) / _REACH)
@@ -96,6 +97,14 @@ def approximate(problem: Problem) -> Approximation:
                 break
             advance(1 - 0.85**done)
     return Approximation(gaussians, point, sizes, settled)
+
+
+def _widened(problem: Problem, point: Floats, sizes: Floats) -> Floats:
+    """The population at the widest of its likely spreads. Gaussians fitted there hold for narrower ones too."""
+    wide, sds = problem.whole(point), _WIDENING * problem.whole(sizes)
+    wide[h.SPREAD : h.LAM] += sds[h.SPREAD : h.LAM] / 2
+    wide[h.LAM] -= np.clip(wide[h.LAM], -sds[h.LAM], sds[h.LAM])
+    return problem.population(wide)
 
 
 def _paced(pace: Floats, step: Floats, last: Floats) -> Floats:

@@ -66,6 +66,14 @@ class MemoryWidget(AnalysisWidget):
         if not self._quiet:
             self._set_quietly(_slider_values(self._result, change.new))
 
+    @traitlets.observe("result")
+    def _follow_refit(self, change: Any) -> None:
+        if change.new is self._result:
+            values = _slider_values(change.new, self._computed["gene"])
+            moved = {name: value for name, value in values.items() if value != self._computed[name]}
+            self._computed |= moved
+            self._set_quietly(moved)
+
     def adopt(self, result: MemoryResult | GeneFits) -> dict[str, Any]:
         gene = result.fits[0].traces.gene
         chosen = {name: result.settings[name] for name in ("prior", "sampler")}
@@ -78,8 +86,9 @@ class MemoryWidget(AnalysisWidget):
         return {"gene": {"options": genes, "hidden": len(genes) < 2}, "tau_s": track}
 
     def compute(self, state: State) -> MemoryResult | GeneFits:
-        result = self._refit(state, "laplace") if "prior" in state.changed else state.result
-        values = {name: state.values[name] for name in _BY_HAND}
+        if "prior" in state.changed:
+            return self._refit(state, "laplace")
+        result, values = state.result, {name: state.values[name] for name in _BY_HAND}
         return GeneFits.of([fit.with_model(**values) if fit.traces.gene == state.gene else fit for fit in result.fits])
 
     def draw(self, state: State) -> View:
