@@ -43,7 +43,7 @@ def header_unit(name: str) -> str | None:
 def as_name(value: object) -> str:
     """A cell as an identifier. Text stays as typed, so `001`, `1e5` and `NA` survive."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
+        return unicodedata.normalize("NFC", value.strip().replace("\N{NO-BREAK SPACE}", " "))
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value)

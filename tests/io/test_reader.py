@@ -62,6 +62,11 @@ def test_encodings(tmp_path, encoding):
     assert_clean(saved(tmp_path, CLEAN.encode(encoding), "cells.txt"))
 
 
+def test_a_name_is_the_same_however_its_accents_and_spaces_are_coded():
+    names = ["Crête neurale", "Cre\u0302te\u00a0neurale "]
+    assert qw.read_table({"type": names}).names("type").tolist() == [names[0]] * 2
+
+
 def test_other_containers(tmp_path):
     assert_clean(saved(tmp_path, gzip.compress(TEXTS["tabs"].encode()), "cells.TSV.gz"))
     FRAME.to_excel(tmp_path / "cells.xlsx", index=False, startrow=2, startcol=1)
