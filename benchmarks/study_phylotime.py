@@ -88,7 +88,7 @@ def scale() -> pd.DataFrame:
         run = qw.fatemap.simulate(
             qw.fatemap.random(min_cells=625, rng=200), cells_per_type=625, dropout=dropout, rng=200
         )
-        data = qw.phylotime.read_barcodes(run.barcodes)
+        data = qw.phylotime.read(run.barcodes)
         model = in_content_order(Problem.of(data, Clock(None), "default", None, None, Filters()).model)
         rows[f"dropout {dropout}"] = {
             f"RF, start from {cells:,}": robinson_foulds(refine(model, 0, 1, start_cells=cells).tree, run.tree)
@@ -99,8 +99,8 @@ def scale() -> pd.DataFrame:
 
 def imputation() -> pd.DataFrame:
     """The share of the gaps in the authors' example that get their true state back."""
-    gappy = qw.phylotime.read_barcodes(DATA / "mutant_allele_matrix_with_missing.csv")
-    truth = qw.phylotime.read_barcodes(DATA / "mutant_allele_matrix.csv").character_matrix()
+    gappy = qw.phylotime.read(DATA / "mutant_allele_matrix_with_missing.csv")
+    truth = qw.phylotime.read(DATA / "mutant_allele_matrix.csv").character_matrix()
     filled = {"tree": qw.phylotime.impute(gappy)}
     if peer := run_peer("xgboost", gappy.barcodes.values):
         filled["XGBoost"] = replace(gappy, barcodes=gappy.barcodes.copy(data=peer["output"]))

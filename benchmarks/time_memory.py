@@ -18,7 +18,7 @@ def cases(large: bool) -> Iterator[Case]:
             traces = memory.simulate(memory.Model(), pairs, rng=11)
             yield Case(f"Laplace fit, {pairs:,} simulated pairs", partial(memory.fit, traces, half_life=1, rng=0))
         return
-    read = partial(memory.read_traces, SHARED / "data/memory/Rbpj.xlsx", frame_interval=5 / 60)
+    read = partial(memory.read, SHARED / "data/memory/Rbpj.xlsx", frame_interval=5 / 60)
     traces, model = read(), memory.Model(half_life=1.33, noise=1)
     problem = Problem.of(traces, model.half_life, "paper", "paper", None)
     own, shared = problem.start_own, np.array([np.log(24), 0.4, 1e-7])

@@ -118,13 +118,13 @@ def distance_panel(result: IceFaseResult) -> Panel:
 
 
 def _distances(title: str) -> alt.Chart:
-    labels = {"labelLimit": 110, "labelOverlap": True, "ticks": False, "domain": False}
+    axis = alt.Axis(labelLimit=110, labelOverlap=True, ticks=False, domain=False)
     return (
         chart("pairs")
         .mark_rect()
         .encode(
-            x=alt.X("b:N", title=None, sort=alt.EncodingSortField("column", "min"), axis=alt.Axis(**labels)),
-            y=alt.Y("a:N", title=None, sort=alt.EncodingSortField("row", "min"), axis=alt.Axis(**labels)),
+            x=alt.X("b:N", title=None, sort=alt.EncodingSortField("column", "min"), axis=axis),
+            y=alt.Y("a:N", title=None, sort=alt.EncodingSortField("row", "min"), axis=axis),
             color=alt.Color("distance:Q", title=title, scale=alt.Scale(scheme=SEQUENTIAL, reverse=True)),
             opacity=emphasis(dimmed=0.25),
             tooltip=[

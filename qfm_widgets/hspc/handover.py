@@ -28,6 +28,10 @@ def count_cells(
     `sample`, `cluster`, `time` and `label` name columns of `adata.obs`; a cell is labelled if its `label`
     equals `labelled`, and all are if there is no `label`. `totals` has one row a sample: sample, labelled and,
     with `label`, unlabelled. A count is blank where the total is, or where no such cell was sequenced.
+
+    >>> obs = pd.DataFrame({"sample": list("aab"), "time": [3, 3, 7], "leiden": list("STT")}, index=list("xyz"))
+    >>> count_cells(obs, {"sample": ["a", "b"], "labelled": [300, 500]})["labelled"].tolist()
+    [150.0, 150.0, 0.0, 500.0]
     """
     obs = _obs(adata, sample, cluster, time, *filter(None, [label]))
     samples, clusters = obs.names(sample), obs.names(cluster)
@@ -56,6 +60,12 @@ def propose_edges(adata: Any, *, pseudotime: str = "dpt_pseudotime", threshold: 
     """Source, target and connectivity of PAGA's links above `threshold`, pointed along median pseudotime.
 
     It is a proposal: PAGA also joins sister clusters, between which no cell need flow.
+
+    >>> import anndata
+    >>> obs = pd.DataFrame({"leiden": ["a", "b"], "dpt_pseudotime": [0.9, 0.1]}, index=["x", "y"])
+    >>> paga = {"groups": "leiden", "connectivities": 1 - np.eye(2)}
+    >>> propose_edges(anndata.AnnData(obs=obs, uns={"paga": paga})).values.tolist()
+    [['b', 'a', 1.0]]
     """
     adata = _anndata(adata)
     paga = slot(adata, "uns", "paga")
@@ -72,7 +82,13 @@ def propose_edges(adata: Any, *, pseudotime: str = "dpt_pseudotime", threshold: 
 
 
 def cluster_positions(adata: Any, *, cluster: str = "leiden", basis: str = "X_umap") -> pd.DataFrame:
-    """Cluster, x and y: each cluster's median place in an embedding, for the widget's `positions`."""
+    """Cluster, x and y: each cluster's median place in an embedding, for the widget's `positions`.
+
+    >>> import anndata
+    >>> obs = pd.DataFrame({"leiden": ["a", "a"]}, index=["x", "y"])
+    >>> cluster_positions(anndata.AnnData(obs=obs, obsm={"X_umap": np.eye(2)})).values.tolist()
+    [['a', 0.5, 0.5]]
+    """
     adata = _anndata(adata)
     places = pd.DataFrame(np.asarray(slot(adata, "obsm", basis))[:, :2], columns=["x", "y"])
     return places.groupby(_obs(adata, cluster).names(cluster)).median().rename_axis("cluster").reset_index()
@@ -93,6 +109,12 @@ def pick_trajectory(
     """The `cells` of `fit_trajectory`, by name: labelled cells whose probability of `fate` is above `threshold`.
 
     For the `sizes`, `trajectory_sizes` scales them by the flow-cytometry totals.
+
+    >>> import anndata
+    >>> obs = pd.DataFrame({"sample": "m1", "time": 3, "dpt_pseudotime": [0.2, 0.4]}, index=["x", "y"])
+    >>> adata = anndata.AnnData(obs=obs, obsm={"lineages_fwd": obs[[]].assign(Ery=[0.9, 0.1])})
+    >>> pick_trajectory(adata, "Ery").index.tolist()
+    ['x']
     """
     adata = _anndata(adata)
     matrix = slot(adata, "obsm", probabilities)
@@ -112,7 +134,14 @@ def pick_trajectory(
 
 
 def trajectory_sizes(cells: pd.DataFrame, adata: Any, totals: TableLike, **options: Any) -> pd.DataFrame:
-    """The `sizes` of `fit_trajectory` for the `cells` of `pick_trajectory`. Options are those of `count_cells`."""
+    """The `sizes` of `fit_trajectory` for the `cells` of `pick_trajectory`. Options are those of `count_cells`.
+
+    >>> import anndata
+    >>> obs = pd.DataFrame({"sample": list("aab"), "time": [3, 3, 7], "leiden": list("STT")}, index=list("xyz"))
+    >>> totals = {"sample": ["a", "b"], "labelled": [300, 500]}
+    >>> trajectory_sizes(obs[1:], anndata.AnnData(obs=obs), totals)["size"].tolist()
+    [150.0, 500.0]
+    """
     obs = _anndata(adata).obs
     marked = obs.assign(_on_trajectory=np.where(obs.index.isin(cells.index), "on", "off"))
     counts = count_cells(marked, totals, cluster="_on_trajectory", **options)

@@ -3,11 +3,11 @@
 from .correlation import correlation
 from .examples import EXAMPLE_MODELS, example, example_genes
 from .families import FamilyResult, fit_families
-from .fitting import fit
+from .fitting import fit, refit
 from .half_life import fit_half_life
 from .likelihood import log_likelihood
 from .model import Model, decay_curves, starting_at
-from .reading import read_traces
+from .reading import read
 from .result import GeneFits, MemoryResult
 from .simulation import simulate, simulate_lineage
 from .traces import Traces, random_pairs
@@ -15,5 +15,5 @@ from .traces import Traces, random_pairs
 __all__ = [
     "EXAMPLE_MODELS", "FamilyResult", "GeneFits", "MemoryResult", "Model", "Traces", "correlation", "decay_curves",
     "example", "example_genes", "fit", "fit_families", "fit_half_life", "log_likelihood", "random_pairs",
-    "read_traces", "simulate", "simulate_lineage", "starting_at",
+    "read", "refit", "simulate", "simulate_lineage", "starting_at",
 ]  # fmt: skip

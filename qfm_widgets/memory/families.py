@@ -35,7 +35,7 @@ class FamilyResult(Result):
         return f"{self.families.sizes['family']} families, CV {self.cv_of_means:.2f} between and {within:.2f} within"
 
 
-def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rng: RngLike = None) -> FamilyResult:
+def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rng: RngLike = 0) -> FamilyResult:
     """Compare the spread between families with that within them, from one `value` a cell and its `family`.
 
     In the model, cells scatter normally about their family's mean, and those means are log-normal.

@@ -36,7 +36,7 @@ def fit(
     relation: str | None = None,
     trim: Sequence[int] = (0, 0),
     columns: dict[str, str] | None = None,
-    rng: RngLike = None,
+    rng: RngLike = 0,
     executor: Executor | None = None,
 ) -> Any:
     """Fit how much cells differ in their level (cv), and how much two share of it (lam) and of its wandering (rho).
@@ -56,10 +56,7 @@ def fit(
     """
     check_choice("sampler", sampler, ["laplace", "nuts"])
     check_choice("method", method, ["default", "paper"])
-    if isinstance(traces, MemoryResult | GeneFits):
-        genes = [each.traces for each in traces.fits]
-    else:
-        genes = read_genes(traces, frame_interval=frame_interval, relation=relation, trim=trim, columns=columns)
+    genes = read_genes(traces, frame_interval=frame_interval, relation=relation, trim=trim, columns=columns)
     half_lives = half_life if isinstance(half_life, Mapping) else {each.gene: half_life for each in genes}
     if lacking := [each.gene for each in genes if each.gene not in half_lives]:
         raise InputError(f"half_life has no value for the gene(s) {listing(lacking)}.")
@@ -68,6 +65,17 @@ def fit(
     prior = prior or ("paper" if method == "paper" else "weak")
     settings = {"sampler": sampler, "method": method, "prior": prior, "noise": noise, "rng": seed_from(rng)}
     return GeneFits.of([_fit(each, {"half_life": half_lives[each.gene], **settings}, executor) for each in genes])
+
+
+def refit(result: MemoryResult | GeneFits, **changes: Any) -> Any:
+    """Fit the same traces again, with the result's settings but for `changes`.
+
+    >>> from qfm_widgets.memory import example
+    >>> refit(example(), prior="paper").fitted.lam < example().fitted.lam
+    True
+    """
+    kept = {name: value for name, value in result.settings.items() if name != "prior" or "method" not in changes}
+    return fit({each.traces.gene: each.traces for each in result.fits}, **{**kept, **changes})
 
 
 def _fit(traces: Traces, settings: dict[str, Any], executor: Executor | None) -> MemoryResult:

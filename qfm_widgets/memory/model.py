@@ -97,6 +97,10 @@ def decay_curves(model: Model, times: ArrayLike, *, moments: dict[str, float] | 
 
 
 def starting_at(model: Model, correlation: float, *, moments: dict[str, float] | None = None) -> Model:
-    """The model with the kappa that gives this correlation of the reporters at birth, or comes nearest to it."""
+    """The model with the kappa that gives this correlation of the reporters at birth, or comes nearest to it.
+
+    >>> round(decay_curves(starting_at(Model(), 0.8), [0])["full"].item(), 6)
+    0.8
+    """
     at_0, at_1 = (decay_curves(replace(model, kappa=kappa), [0], moments=moments)["full"].item() for kappa in (0, 1))
     return replace(model, kappa=float(np.clip((correlation - at_0) / (at_1 - at_0), -1, 1)))

@@ -20,7 +20,7 @@ _HEAD_ROWS = 50
 _NEEDS_INTERVAL = "Pass frame_interval, in hours: 5 / 60 for a frame every 5 minutes."
 
 
-def read_traces(
+def read(
     source: TableLike,
     *,
     frame_interval: float | None = None,
@@ -31,7 +31,7 @@ def read_traces(
     """Read one gene's traces. The arguments are those of `fit`.
 
     >>> sheet = np.random.default_rng(0).random((100, 6))
-    >>> read_traces(sheet, frame_interval=5 / 60)
+    >>> read(sheet, frame_interval=5 / 60)
     <Traces: 3 sister pairs>
     """
     genes = read_genes(source, frame_interval=frame_interval, relation=relation, trim=trim, columns=columns)
@@ -47,7 +47,7 @@ def read_genes(
         return [source]
     if isinstance(source, Mapping) and all(isinstance(each, _ONE_GENE) for each in source.values()):
         options = {"frame_interval": frame_interval, "columns": columns, **lining}
-        return [replace(read_traces(each, **options), gene=str(gene)) for gene, each in source.items()]
+        return [replace(read(each, **options), gene=str(gene)) for gene, each in source.items()]
     if frame_interval is not None:
         check_number("frame_interval", frame_interval, 0, 1e6, above=True)
     table = read_table(pd.DataFrame(source) if isinstance(source, np.ndarray) else source, label="traces", header=False)

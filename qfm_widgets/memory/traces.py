@@ -19,7 +19,7 @@ FEWEST_PAIRS, FEWEST_FRAMES = 3, 5
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Traces(Result):
-    """One gene's pairs, as `read_traces` returns them. Every function of this package takes them as they are."""
+    """One gene's pairs, as `read` returns them. Every function of this package takes them as they are."""
 
     kind = "memory.traces"
     values: xr.DataArray  # (pair, cell, frame); NaN in gaps and after a trace's end
@@ -125,7 +125,12 @@ def _duplicates(values: Floats, pairs: NDArray[np.object_]) -> list[str]:
 
 
 def random_pairs(traces: Traces, *, rng: RngLike = None) -> Traces:
-    """A control: each first cell gets another pair's second cell, with about as similar a cycle as its sister's."""
+    """A control: each first cell gets another pair's second cell, with about as similar a cycle as its sister's.
+
+    >>> from qfm_widgets.memory import example
+    >>> random_pairs(example().traces, rng=0).summary()
+    '50 random pairs'
+    """
     random, (first, second) = stream(seed_from(rng)), traces.lengths.T
     wanted = np.argsort(first + random.normal(0, np.std(first - second), len(first)))
     offered = np.argsort(second + random.random(len(first)))

@@ -2,7 +2,7 @@
 
 from .api import date, hamming_tree, impute, infer, pair_times
 from .barcodes import MISSING, SILENCED, UNMUTATED, Barcodes
-from .reader import read_barcodes
+from .reader import read
 from .result import PhylotimeResult
 
 __all__ = [
@@ -16,5 +16,5 @@ __all__ = [
     "impute",
     "infer",
     "pair_times",
-    "read_barcodes",
+    "read",
 ]

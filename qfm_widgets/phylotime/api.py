@@ -19,7 +19,7 @@ from .imputation import likeliest_states
 from .model import Fit, in_content_order
 from .pairs import check_pairs, condensed_times
 from .problem import QUICK_TREE, Clock, Problem
-from .reader import read_barcodes
+from .reader import read
 from .result import PhylotimeResult, pair_table
 from .sampler import date_topology, refine
 from .upgma import hamming_distance_tree, pair_time_tree
@@ -60,7 +60,7 @@ def infer(
 ) -> PhylotimeResult:
     """Build the time-scaled tree of cells from their lineage barcodes.
 
-    `barcodes` is anything that `read_barcodes` takes; `cells`, `silenced` and `cells_in` go to it. An earlier result
+    `barcodes` is anything that `read` takes; `cells`, `silenced` and `cells_in` go to it. An earlier result
     keeps the settings that are not named, and is only rescaled if no more is needed. Barcoding began at `start_time`
     and ran for `total_time`, both in `time_unit`; without `total_time`, time runs from 0 to 1. `rates` (site, rate)
     and `priors` (site, allele, probability) are estimated where they are not given.
@@ -79,7 +79,7 @@ def infer(
     (True, 10.0)
     """
     clock, seed = Clock(total_time, start_time, time_unit), seed_from(rng)
-    data = read_barcodes(barcodes, cells=cells, silenced=silenced, cells_in=cells_in)
+    data = read(barcodes, cells=cells, silenced=silenced, cells_in=cells_in)
     excluded = (exclude_sites,) if isinstance(exclude_sites, str) else tuple(exclude_sites)
     filters = Filters(excluded, max_site_missing, min_states, max_cell_missing, min_informative)
     effort = check_count("effort", effort, 1, 100)
@@ -125,7 +125,7 @@ def impute(barcodes: TableLike, *, min_probability: float = 0.0, **options: Any)
     """
     check_number("min_probability", min_probability, 0, 1)
     result = infer(barcodes, **options)
-    data, fit = read_barcodes(result), result.as_fit()
+    data, fit = read(result), result.as_fit()
     rows = pd.Index(data.cell_names).get_indexer(pd.Index(fit.model.cell_names))
     states = data.states()
     gaps = (states == MISSING).sum()
@@ -159,7 +159,7 @@ def pair_times(
     >>> times.sel(cell_a="a").to_numpy().tolist()
     [0.0, 0.0, 10.0]
     """
-    data = read_barcodes(barcodes)
+    data = read(barcodes)
     check_pairs(len(data.cell_names))
     problem = Problem.of(data, Clock(total_time, 0.0, time_unit), method, rates, priors, Filters())
     # Cells with no site read stay in the table. The cells are summed in the order of their names.
@@ -178,5 +178,5 @@ def hamming_tree(barcodes: TableLike, *, total_time: float | None = None, start_
     '(c:4,(a:2,b:2):2):0;'
     """
     clock = Clock(total_time, start_time)
-    tree = hamming_distance_tree(Problem.of(read_barcodes(barcodes), clock, "paper", None, None, Filters()).model)
+    tree = hamming_distance_tree(Problem.of(read(barcodes), clock, "paper", None, None, Filters()).model)
     return replace(tree, time=clock(tree.time))

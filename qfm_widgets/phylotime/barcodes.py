@@ -24,7 +24,7 @@ _WHOLE = re.compile(r"[+-]?(?:(?:0+|[1-9][0-9]{0,8})(?:\.0*)?|[0-9](?:\.[0-9]+)?
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Barcodes(Result):
-    """What `read_barcodes` returns, and what every function of this package takes as it is."""
+    """What `read` returns, and what every function of this package takes as it is."""
 
     kind = "phylotime.barcodes"
     barcodes: xr.DataArray  # (cell, site): 0 unmutated, -1 missing, -2 silenced, above 0 an allele's code

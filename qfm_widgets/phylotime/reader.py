@@ -48,7 +48,7 @@ class _Coding:
         if name.casefold() in _UNCLEAR or _ODD_NUMBER.fullmatch(name):
             raise InputError(
                 f"the meaning of {name!r} is unclear. If it is a state, say which: "
-                f"qw.phylotime.read_barcodes(..., unmutated={name!r}), missing= or silenced=. "
+                f"qw.phylotime.read(..., unmutated={name!r}), missing= or silenced=. "
                 "If the column is not a site, list the sites in site_columns=."
             )
         if name == "0" or "[none]" in name.casefold():
@@ -70,7 +70,7 @@ class _Coding:
         return np.array([code.get(state, state) for state in states], np.int32)[rows], None if numbered else alleles
 
 
-def read_barcodes(
+def read(
     barcodes: TableLike,
     *,
     cells: TableLike = None,
@@ -89,7 +89,7 @@ def read_barcodes(
     per-cell columns. `cells_in` ("rows" or "columns") and `site_columns` settle the layout of a matrix,
     `columns={"cell": ..., "integration": ...}` names headers, and `key` picks the matrix in an AnnData's `obsm`.
 
-    >>> data = read_barcodes({"cell": ["a", "b"], "s1": ["del3", "0"], "s2": ["?", "-"]}, silenced="-")
+    >>> data = read({"cell": ["a", "b"], "s1": ["del3", "0"], "s2": ["?", "-"]}, silenced="-")
     >>> data.barcodes.to_numpy().tolist()
     [[1, -1], [0, -2]]
     """

@@ -57,7 +57,7 @@ def fit(
     ess: int = 2000,
     group: str | None = None,
     columns: dict[str, str] | None = None,
-    rng: RngLike = None,
+    rng: RngLike = 0,
     executor: Executor | None = None,
 ) -> SanResult:
     """Fit division and differentiation rates to lineage sizes and organoid sizes.

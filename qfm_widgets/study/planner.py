@@ -94,6 +94,10 @@ def cheapest(designs: xr.Dataset, target: Mapping[str, float] | None = None) -> 
 
     Each mean score must pass by its standard error. `target` gives the least `clades` and the most of any other score.
     By default it is that of `plan`, whose own default is `{"clades": 0.9}`.
+
+    >>> designs = plan("((A:6,B:6):2,C:8):2;", cells_per_type=[20, 40], sites=30, repeats=2, method="quick", rng=0)
+    >>> cheapest(designs, {"time_rmse": 5})["cells_per_type"]
+    20
     """
     designs = designs if target is None else judged(designs, _checked_target(target))
     if not designs["best"].any():

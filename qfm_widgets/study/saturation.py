@@ -27,7 +27,7 @@ def saturation(
     time_tolerance: float | None = None,
     size_factor: float = 1.5,
     bias_tolerance: float = 0.1,
-    rng: RngLike = None,
+    rng: RngLike = 0,
     executor: Executor | None = None,
 ) -> xr.Dataset:
     """Refit on random `fractions` of each type's cells, and say which estimates have settled.

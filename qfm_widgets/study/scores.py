@@ -36,6 +36,11 @@ def state_errors(run: Run, result: IceFaseResult) -> xr.Dataset:
 
     `resolved` says that the daughters match too. The bias is that towards the first daughter. For the paper's method
     it has one pseudocount for each daughter, as in the paper's figures.
+
+    >>> from qfm_widgets import fatemap, icefase
+    >>> run = fatemap.simulate("((A:6,B:6):2,C:8):2;", cells_per_type=20, rng=1)
+    >>> state_errors(run, icefase.infer(run))["resolved"].values.tolist()
+    [True, True]
     """
     true, inferred = run.fate_map.tree, result.topology
     inner, nodes = np.flatnonzero(~true.is_leaf), match_states(true, inferred, strict=False)

@@ -45,7 +45,13 @@ class Trial(Run):
 
 
 def cell_tree(run: Run, *, method: str = "default") -> phylotime.PhylotimeResult:
-    """Phylotime on a run's barcodes, with the run's types and clock."""
+    """Phylotime on a run's barcodes, with the run's types and clock.
+
+    >>> from qfm_widgets import fatemap
+    >>> run = fatemap.simulate("((A:6,B:6):2,C:8):2;", cells_per_type=20, rng=1)
+    >>> cell_tree(run, method="paper").tree.n_leaves
+    60
+    """
     clock = {"total_time": run.total_time, "start_time": run.start_time}
     return phylotime.infer(run.barcodes, cells=run.types, time_unit=run.fate_map.time_unit, method=method, **clock)
 

@@ -58,7 +58,7 @@ class MemoryWidget(AnalysisWidget):
 
     @action("Fit", help="Fit again, and put the sliders at the fitted values.")
     def fit(self, state: State) -> Mapping[str, Any]:
-        result = self._refit(state, state.sampler)
+        result = memory.refit(state.result, prior=state.prior, sampler=state.sampler)
         return {**_slider_values(result, state.gene), "prior": state.prior, "result": result}
 
     @traitlets.observe("gene")
@@ -87,7 +87,7 @@ class MemoryWidget(AnalysisWidget):
 
     def compute(self, state: State) -> MemoryResult | GeneFits:
         if "prior" in state.changed:
-            return self._refit(state, "laplace")
+            return memory.refit(state.result, prior=state.prior, sampler="laplace")
         result, values = state.result, {name: state.values[name] for name in _BY_HAND}
         return GeneFits.of([fit.with_model(**values) if fit.traces.gene == state.gene else fit for fit in result.fits])
 
@@ -102,9 +102,6 @@ class MemoryWidget(AnalysisWidget):
             pairs = self.memo("pairs", [fit.traces], lambda: charts.pair_table(fit))
             panels = [charts.decay_panel(fit, state.cursor), *charts.pair_panels(fit, pairs, state.cursor)]
         return View(panels, f"{fit.traces.summary()}. Fitted: {fit.fitted.summary()}.")
-
-    def _refit(self, state: State, sampler: str) -> MemoryResult | GeneFits:
-        return memory.fit(state.result, **{**self.settings_for(state), "sampler": sampler})
 
 
 def _of_gene(result: MemoryResult | GeneFits, gene: str) -> MemoryResult:

@@ -116,7 +116,8 @@ class UploadForm(ipywidgets.VBox):
 
     def _open(self) -> AnalysisWidget:
         word = self.analysis.value
-        analysis, given = ANALYSES[word], {name: field.data() for name, field in self.files.items()}
+        analysis = ANALYSES[word]
+        given: dict[str, Any] = {name: field.data() for name, field in self.files.items()}
         for name, box in self.options.items():
             text = box.value.strip()
             is_number = text and analysis.asks[name] is float

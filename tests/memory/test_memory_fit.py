@@ -30,7 +30,7 @@ def same(traces, interval=1 / 12):
 )
 def test_long_tables(table, tmp_path):
     table.to_csv(tmp_path / "traces.csv", sep=";", decimal=",", index=False)
-    same(memory.read_traces(tmp_path / "traces.csv"))
+    same(memory.read(tmp_path / "traces.csv"))
 
 
 @pytest.mark.parametrize(
@@ -46,25 +46,25 @@ def test_long_tables(table, tmp_path):
 )
 def test_wide_sheets(sheet, header, tmp_path):
     sheet.to_excel(tmp_path / "traces.xlsx", header=header, index=False, startrow=1)
-    same(memory.read_traces(tmp_path / "traces.xlsx", frame_interval=1 / 12))
+    same(memory.read(tmp_path / "traces.xlsx", frame_interval=1 / 12))
 
 
 def test_gaps_negative_values_and_lone_cells():
     table = LONG.drop(index=[3, 4]).query("not (pair == '12' and cell == 2)").copy()
     table.loc[5, "value"] = -7
-    traces = memory.read_traces(table)
+    traces = memory.read(table)
     np.testing.assert_equal(traces.values[0, 0, 3:6].values, [np.nan, np.nan, -7])
     assert "Left out 1 pair(s)" in traces.notes[0]
 
 
 def test_the_relation_follows_from_when_the_cells_start():
     later = LONG.assign(time=LONG.time + (LONG.cell == 2) * 0.5)
-    neighbours = memory.read_traces(later)
+    neighbours = memory.read(later)
     assert (neighbours.relation, neighbours.ages[0].tolist()) == ("neighbours", [6, 0])
     assert neighbours.values[0, :, 0].values.tolist() == [TRACES.values[0, 0, 6], TRACES.values[0, 1, 0]]
     family = LONG.assign(time=LONG.time + (LONG.cell == 2) * 9, cell=LONG.cell.map({1: "mother", 2: "daughter"}))
-    assert memory.read_traces(family).relation == "mother-daughter"
-    np.testing.assert_allclose(memory.read_traces(family).values, TRACES.values)
+    assert memory.read(family).relation == "mother-daughter"
+    np.testing.assert_allclose(memory.read(family).values, TRACES.values)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_several_genes_are_fitted_as_each_alone(tmp_path):
     assert set(result.tables()["parameters"]["gene"]) == {"A", "B"}
     qw.save(result, tmp_path / "genes.nc")
     loaded = qw.load(tmp_path / "genes.nc")
-    assert memory.fit(loaded, **loaded.settings).identical(result)
+    assert memory.refit(loaded).identical(result)
 
 
 @pytest.mark.parametrize("floor", [0, 300])

@@ -20,7 +20,7 @@ def expected(shared):
 
 
 def read(file, **options):
-    return memory.read_traces(qw.datasets.fetch("memory", file), frame_interval=FRAME_INTERVAL, **options)
+    return memory.read(qw.datasets.fetch("memory", file), frame_interval=FRAME_INTERVAL, **options)
 
 
 def assert_near(result, expected, analysis, gene, sds):

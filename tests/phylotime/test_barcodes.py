@@ -8,7 +8,7 @@ import treedata
 import xarray as xr
 
 import qfm_widgets as qw
-from qfm_widgets.phylotime import infer, pair_times, read_barcodes
+from qfm_widgets.phylotime import infer, pair_times, read
 from qfm_widgets.tree import as_tree, pair_time_rmse
 
 CLEAN = "cell,Site_1,Site_2,Site_3\n001,1,0,-1\nNA,1,2,0\né,-1,2,3\n1e5,0,0,3\n"
@@ -32,23 +32,23 @@ FRAME = pd.DataFrame(CODES, CELLS, ["r1", "r2", "r3"])
 )
 def test_a_matrix_as_people_save_it(tmp_path, text):
     (tmp_path / "barcodes.csv").write_text(text, encoding="utf-8-sig", newline="")
-    data = read_barcodes(tmp_path / "barcodes.csv")
+    data = read(tmp_path / "barcodes.csv")
     assert (data.barcodes.values.tolist(), data.cell_names.tolist()) == (CODES, CELLS)
 
 
 def test_alleles_that_look_alike_stay_apart():
-    data = read_barcodes({"cell": list("abcd"), "s1": ["3", "003", "3.0", "1e5"]})
+    data = read({"cell": list("abcd"), "s1": ["3", "003", "3.0", "1e5"]})
     assert data.character_matrix()["s1"].tolist() == ["3", "003", "3", "1e5"]
 
 
 def test_a_typographic_minus_without_a_byte_order_mark(tmp_path):
     (tmp_path / "a.csv").write_text("cell,type,Site_1,Site_2\nc1,Neuron,1,−1\nc2,T cell,−1,2\n", encoding="utf-8")
-    assert read_barcodes(tmp_path / "a.csv").barcodes.values.tolist() == [[1, -1], [-1, 2]]
+    assert read(tmp_path / "a.csv").barcodes.values.tolist() == [[1, -1], [-1, 2]]
 
 
 def test_lamls_codes():
     matrix = {"cell_name": ["a", "b"], "site_1": ["?", "-"], "site_2": [0, 4]}
-    assert read_barcodes(matrix, silenced="-").barcodes.values.tolist() == [[-1, 0], [-2, 4]]
+    assert read(matrix, silenced="-").barcodes.values.tolist() == [[-1, 0], [-2, 4]]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_lamls_codes():
 )
 def test_bad_barcodes(barcodes, message):
     with pytest.raises(qw.InputError, match=message):
-        read_barcodes(barcodes)
+        read(barcodes)
 
 
 def test_all_pairs_of_too_many_cells_are_refused():
@@ -75,18 +75,18 @@ def test_all_pairs_of_too_many_cells_are_refused():
 
 
 def test_cells_are_matched_by_name():
-    data = read_barcodes(FRAME, cells={"Cell Type": ["B", "NA", "T"], "cell": ["é", "001", "x"], "umi": [5, 7, 9]})
+    data = read(FRAME, cells={"Cell Type": ["B", "NA", "T"], "cell": ["é", "001", "x"], "umi": [5, 7, 9]})
     assert data.cells["type"].values.tolist() == ["NA", "", "B", ""]
     assert data.cells["umi"].values == pytest.approx([7, np.nan, 5, np.nan], nan_ok=True)
     assert ["'NA', '1e5'" in data.notes[-2], "'x'" in data.notes[-1]] == [True, True]
     with pytest.raises(qw.InputError, match="same cell names"):
-        read_barcodes(FRAME, cells={"cell": ["x"], "type": ["T"]})
+        read(FRAME, cells={"cell": ["x"], "type": ["T"]})
 
 
 def test_an_allele_table_with_an_absent_row_and_a_spanning_deletion():
     intact, long = "CC[None]AA", "AC[165:55D]GC"
     rows = [("a", "X", long, long), ("a", "Y", intact, "T[3:1I]"), ("b", "X", intact, long)]
-    data = read_barcodes(pd.DataFrame(rows, columns=["cellBC", "intBC", "r1", "r2"]))
+    data = read(pd.DataFrame(rows, columns=["cellBC", "intBC", "r1", "r2"]))
     assert data.character_matrix().values.tolist() == [[long, "-1", "0", "T[3:1I]"], ["0", long, "-1", "-1"]]
     assert "counts once" in data.notes[0]
 
@@ -106,4 +106,4 @@ def test_anndata_in_and_treedata_out(tmp_path):
     written = treedata.read_h5td(tmp_path / "tree.h5td")
     assert written.obs["type"][CELLS].tolist() == list("xxyy")
     assert pair_time_rmse(as_tree(written), result.tree) == 0
-    assert read_barcodes(written).barcodes.sel(cell=CELLS).values.tolist() == CODES
+    assert read(written).barcodes.sel(cell=CELLS).values.tolist() == CODES

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._registry import ANALYSES
 from ...core import check_choice
-from ...memory import read_traces
+from ...memory import read
 from ..download import File, Source, fetch
 
 _CHECKSUMS = {
@@ -72,7 +72,7 @@ def load(relation: str = "sisters", *, gene: str | None = None) -> dict[str, Any
     check_choice("gene", gene, [None, *_PARTS[relation]])
     files = {name: fetch("memory", file) for name, file in _PARTS[relation].items() if gene in (None, name)}
     traces = {
-        name: replace(read_traces(path, frame_interval=FRAME_INTERVAL, relation=relation), gene=name)
+        name: replace(read(path, frame_interval=FRAME_INTERVAL, relation=relation), gene=name)
         for name, path in files.items()
     }
     return (

@@ -36,6 +36,13 @@ def rank_genes(
     "diffusion" or "drift slope". A trend is a cubic spline; `change` is its rise from one end of the window to
     the other, and `p` and `q` (Benjamini-Hochberg) test that it is zero. With five or more animals in
     `obs[sample]`, the test counts animals, not only cells. Rely on a correlation only where `q` is small.
+
+    >>> import anndata
+    >>> from qfm_widgets.hspc import example_trajectory
+    >>> obs = pd.DataFrame({"dpt_pseudotime": np.linspace(0, 1, 200)}, index=np.arange(200).astype(str))
+    >>> adata = anndata.AnnData(np.random.default_rng(0).poisson(5, (200, 3)).astype(float), obs)
+    >>> bool(rank_genes(example_trajectory(), adata, sample=None)["q"].min() > 0.05)  # these genes are noise
+    True
     """
     from scipy.stats import false_discovery_control  # slow to import, and only this needs it
 
