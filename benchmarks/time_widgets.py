@@ -15,19 +15,20 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from browser import driver
 
 # The thumb goes to and fro over a few positions near its start, so that the model stays a sensible one.
-MOVE = """async (range) => {
+MOVE = """async (range, percent) => {
     const root = range.closest(".qfm");
-    const home = (range.home ??= range.valueAsNumber), stride = Math.ceil(range.max / 100);
+    const home = (range.home ??= range.valueAsNumber), stride = Math.ceil((range.max * percent) / 100);
     range.moves = ((range.moves ?? 0) + 1) % Math.min(4, +range.max + 1);
     const drawn = new Promise((done) => {
-        const observer = new MutationObserver(() => done(observer.disconnect()));
+        const observer = new MutationObserver(() => done(!observer.disconnect()));
         observer.observe(root, { attributeFilter: ["data-drawn"] });
-        setTimeout(done, 20000);
+        if (range.closest("fieldset").dataset.effect === "browser") setTimeout(done, 0, true);
+        setTimeout(done, 5000, false);
     });
     const began = performance.now();
     range.value = home + stride * range.moves * (home > range.max / 2 ? -1 : 1);
     range.dispatchEvent(new Event("input"));
-    await drawn;
+    if (!(await drawn)) return null;
     await new Promise(requestAnimationFrame);
     return (performance.now() - began) / 1000;
 }"""
@@ -55,7 +56,7 @@ LARGE = {
 
 
 def move(lab: Any, slider: Any) -> Measured:
-    seconds = slider.evaluate(MOVE)
+    seconds = slider.evaluate(MOVE, 1) or slider.evaluate(MOVE, 10)  # a small move may leave a whole number as it is
     lab.run("w.result")  # waits for the background
     lab.page.wait_for_timeout(60)
     return Measured(seconds)

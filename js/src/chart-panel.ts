@@ -97,6 +97,7 @@ export class ChartPainter implements Painter {
       hover: true,
       tooltip: (_handler, event, _item, content) => this.host.tooltip.show(event, content),
     });
+    this.element.firstElementChild!.ariaHidden = "true"; // the figure's own label stands for its marks
     // Vega's own panning listens on the window, so a press that moved is told from a click here.
     let pressedAt = [0, 0];
     view.addEventListener("pointerdown", (event, item) => {

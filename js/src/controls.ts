@@ -96,7 +96,7 @@ export class Controls {
     const title = needsKernel ? "This control needs a running notebook." : spec.help;
     const frame = h("fieldset", { className: `qfm-${spec.kind}-control`, title }, element);
     frame.disabled = needsKernel || !!spec.disabled;
-    frame.dataset.name = spec.name;
+    Object.assign(frame.dataset, { name: spec.name, effect: spec.effect });
     return { element: frame, show, spec };
   }
 }

@@ -11,13 +11,13 @@ from .panel import PICKED, chart, if_picked
 from .theme import INK, MUTED, PAPER, RED, type_colours
 
 SOLID, DOUBTFUL = "well sampled", "undersampled"
-_ROW_HEIGHT, _LEAST_HEIGHT, _MOST_HEIGHT = 26, 240, 14 * 72
+_ROW_HEIGHT, _LEAST_HEIGHT, _MOST_HEIGHT = 32, 240, 14 * 72
 _MOST_LABELLED_TYPES = 20
 
 
 def map_height(n_types: int) -> int:
     """Room for a legible name on each row."""
-    return int(np.clip(_ROW_HEIGHT * n_types, _LEAST_HEIGHT, max(440, min(14 * n_types, _MOST_HEIGHT))))
+    return int(np.clip(_ROW_HEIGHT * n_types, _LEAST_HEIGHT, max(480, min(14 * n_types, _MOST_HEIGHT))))
 
 
 def map_rows(parent: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -83,7 +83,7 @@ def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool =
         edges.mark_rule(strokeCap="round").encode(x=x.copy(), x2="start:Q", y=y, **line),
         edges.mark_rule(strokeCap="round").encode(x="start:Q", y=y, y2="start_row:Q", **line),
         edges.transform_filter("isValid(datum.share)")
-        .mark_text(align="left", dx=13, dy=-8, fontSize=10, color=MUTED)
+        .mark_text(align="left", dx=6, dy=alt.expr("datum.row > datum.start_row ? 9 : -8"), fontSize=10, color=MUTED)
         .encode(x="start:Q", y=y, text=alt.Text("share:Q", format=".0%")),
         states.transform_filter("isValid(datum.time_low) && isValid(datum.time_high)")
         .mark_rule(strokeWidth=9, opacity=0.3)

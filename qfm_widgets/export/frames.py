@@ -48,7 +48,7 @@ class Recording:
             for control in filter(None, (_slider_of(frame, slider) for frame in frames)):
                 control["stops"] = reached
         shown = {control["name"] for frame in frames for control in frame["view"]["controls"]} | {"tab", "selection"}
-        values = {name: value for name, value in values.items() if name in shown}
+        values = {name: getattr(widget, name) for name in sorted(shown) if widget.has_trait(name)}
         self.widgets.append({"values": values, "slider": slider, "group": _group(widget), "frames": frames})
 
     def _frame(self, drawing: Drawing, slider: str | None) -> dict[str, Any]:

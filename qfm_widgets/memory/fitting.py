@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..core import InputError, RngLike, check_choice, listing, seed_from, stream
+from ..core import InputError, RngLike, check_choice, check_number, listing, seed_from, stream
 from ..io import TableLike
 from . import nuts
 from .correlation import correlation
@@ -64,7 +64,16 @@ def fit(
         nuts.check_available(max(len(each.values) for each in genes))
     prior = prior or ("paper" if method == "paper" else "weak")
     settings = {"sampler": sampler, "method": method, "prior": prior, "noise": noise, "rng": seed_from(rng)}
-    return GeneFits.of([_fit(each, {"half_life": half_lives[each.gene], **settings}, executor) for each in genes])
+    return GeneFits.of(
+        [
+            _fit(
+                each,
+                {"half_life": check_number("half_life", half_lives[each.gene], 0, above=True), **settings},
+                executor,
+            )
+            for each in genes
+        ]
+    )
 
 
 def refit(result: MemoryResult | GeneFits, **changes: Any) -> Any:
@@ -101,7 +110,7 @@ def _fit(traces: Traces, settings: dict[str, Any], executor: Executor | None) ->
     own = problem.likelihood.from_own(approximation.gaussians.pairs_given(problem.population(centre))[0])
     cells = xr.Dataset({name: (("pair", "cell"), values) for name, values in own.items()}, traces.values.coords)
     measured = correlation(traces, rng=seed)
-    model = Model(half_life=float(settings["half_life"]), **{k: float(v) for k, v in problem.named(centre).items()})
+    model = Model(half_life=settings["half_life"], **{k: float(v) for k, v in problem.named(centre).items()})
     moments = cell_moments(cells) if settings["method"] == "paper" else None
     model = starting_at(model, float(measured["pairs"][0]), moments=moments)
     doubts = _doubts(parameters, other_prior, other.prior_name, traces)

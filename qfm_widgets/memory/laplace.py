@@ -4,7 +4,7 @@ The Gaussian has the likelihood's slope and curvature averaged over the pair's o
 its mode allow for skew. The global parameters get no such approximation: they are sampled.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -56,8 +56,7 @@ class Approximation:
     def sample(self, problem: Problem, random: np.random.Generator) -> tuple[Floats, float]:
         """Draws of all the global parameters, and their effective number."""
 
-        def density(free_values: Floats) -> Floats:
-            return self.gaussians.density(problem, free_values)
+        density = partial(self.gaussians.density, problem)
 
         def trusted(free_values: Floats) -> Floats:
             return np.where(((free_values < low) | (free_values > high)).any(axis=1), -np.inf, density(free_values))
@@ -76,10 +75,7 @@ def approximate(problem: Problem) -> Approximation:
     with stage("Fitting the pairs") as advance:
         for done in range(_MOST_ROUNDS):
             gaussians = _expand(problem, own, covariance, _widened(problem, point, sizes))
-
-            def density(free_values: Floats, gaussians: Gaussians = gaussians) -> Floats:
-                return gaussians.density(problem, free_values)
-
+            density = partial(gaussians.density, problem)
             # The first rounds only bring the pairs near their own modes.
             mode = find_mode(density, point, *_bounds(problem, point, _REACH), sizes) if done > 1 else point
             if done > 2:
@@ -96,7 +92,27 @@ def approximate(problem: Problem) -> Approximation:
             if settled := bool(done > 3 and unrest < _SETTLED):
                 break
             advance(1 - 0.85**done)
+        gaussians = _with_true_tau_curvature(problem, gaussians, point, sizes)
     return Approximation(gaussians, point, sizes, settled)
+
+
+def _with_true_tau_curvature(problem: Problem, gaussians: Gaussians, point: Floats, sizes: Floats) -> Gaussians:
+    """Fixed Gaussians make tau look too certain, since their own curvature changes with it.
+
+    So they are fitted again one SD to each side, and the slopes there give the posterior's curvature.
+    """
+    covariance = covariance_at(partial(gaussians.density, problem), point, sizes)
+    stride, slopes = covariance[h.TAU] / np.sqrt(covariance[h.TAU, h.TAU]), []
+    for side in (point - stride, point + stride):
+        at, refitted = _widened(problem, side, sizes), gaussians
+        for _ in range(2):
+            refitted = _expand(problem, *refitted.pairs_given(at), at)
+        behind, ahead = refitted.density(problem, side + np.outer([-0.05, 0.05], stride))
+        slopes.append((ahead - behind) / 0.1)
+    ratio = np.clip(np.nan_to_num((slopes[0] - slopes[1]) / 2, nan=1), 0.4, 1.2)
+    curvature = gaussians.curvature.copy()
+    curvature[0, N_OWN + h.TAU, N_OWN + h.TAU] += (ratio - 1) / covariance[h.TAU, h.TAU]
+    return replace(gaussians, curvature=curvature)
 
 
 def _widened(problem: Problem, point: Floats, sizes: Floats) -> Floats:
@@ -129,6 +145,8 @@ def _expand(problem: Problem, own: Floats, covariance: Floats, at: Floats) -> Ga
     mean, curvature = slopes.mean(axis=0), np.zeros((len(own), N_OWN + N_SHARED, N_OWN + N_SHARED))
     along = np.moveaxis(slopes[N_OWN:] - slopes[:N_OWN], 0, -1)[:, :N_OWN] / (2 * np.sqrt(N_OWN))
     within = along @ np.linalg.inv(lower)
+    # Levels and variances are independent on average. Their chance terms would mislead far from the centre.
+    within[:, :2, 2:] = within[:, 2:, :2] = 0
     # Negative curvature, measured against the prior's, is turned over: a flat direction would draw the spreads up.
     units = np.exp(at[h.LOG_SDS : h.SHARED, None] + at[h.LOG_SDS : h.SHARED])
     values, vectors = np.linalg.eigh(units * (within + within.mT) / 2)
@@ -137,6 +155,7 @@ def _expand(problem: Problem, own: Floats, covariance: Floats, at: Floats) -> Ga
         step = 1e-3 * (problem.prior[-1] / 100 + shared[i] if i == h.NOISE else 1.0)
         moved = shared + step * np.eye(N_SHARED)[i]
         change = (mean - _slopes_at(problem, points, moved).mean(axis=0)) / step
+        change[:, :2] = 0
         curvature[:, N_OWN + i] = curvature[:, :, N_OWN + i] = change
     return Gaussians(own, mean, curvature, shared)
 

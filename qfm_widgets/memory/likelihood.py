@@ -30,7 +30,7 @@ class Likelihood:
 
     @classmethod
     def of(cls, traces: Traces, half_life: float) -> "Likelihood":
-        gamma = math.log(2) * traces.frame_interval / check_number("half_life", half_life, 0, above=True)
+        gamma = math.log(2) * traces.frame_interval / half_life
         raw, lengths = traces.values.to_numpy(), traces.lengths.max(axis=1)
         order, scale = np.argsort(-lengths, kind="stable"), float(np.nanmean(np.abs(raw)))
         blocks, widths = [], []

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import check_limit, iter_tasks, kernel, vector_kernel
+from ..core import check_limit, inline_kernel, iter_tasks, kernel, vector_kernel
 from .model import Model
 from .simd import WIDTH, load, positive_bits, store
 
@@ -190,7 +190,7 @@ def _last_rise(sums: NDArray[np.float32], pair: int, rising: int) -> int:
     return best
 
 
-@vector_kernel
+@inline_kernel
 def _zero_of_cubic(
     y0: np.float32, y1: np.float32, y2: np.float32, y3: np.float32, first: np.float32, before: np.float32
 ) -> np.float32:

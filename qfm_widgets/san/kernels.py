@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import kernel, vector_kernel
+from ..core import inline_kernel, kernel
 
 Floats = NDArray[np.float64]
 
@@ -85,7 +85,7 @@ def fill_means(bounds: Floats, rates: Floats, days: Floats, out: Floats) -> None
         out[i, 0], out[i, 1], out[i, 2] = s, a, n
 
 
-@vector_kernel
+@inline_kernel
 def _start(nodes: Floats, pcr: int, depth: float, efficiency: float, work: Floats) -> None:
     """Set w, u and u_A on the day of observation. Sequencing only changes w."""
     variance = max((1 - efficiency) / (1 + efficiency), 1e-4)
@@ -110,12 +110,12 @@ def _start(nodes: Floats, pcr: int, depth: float, efficiency: float, work: Float
         work[_U + k], work[_LIMIT + k], work[_GAP + k] = work[_W + k], 0.0, work[_W + k]
 
 
-@vector_kernel
+@inline_kernel
 def _slope(re: float, im: float, net: float, divide: float, feed_re: float, feed_im: float) -> tuple[float, float]:
     return re * (net - divide * re) + divide * im * im + feed_re, im * (net - 2 * divide * re) + feed_im
 
 
-@vector_kernel
+@inline_kernel
 def _go_back(rates: Floats, span: float, refine: int | np.int64, work: Floats) -> None:
     """Carry u and u_A = limit + gap back through `span` days of constant rates, by Runge-Kutta steps."""
     divide, to_n, to_a, produce, retire = rates[0], rates[2], rates[3], rates[4], rates[5]
@@ -155,7 +155,7 @@ def _go_back(rates: Floats, span: float, refine: int | np.int64, work: Floats) -
             work[_GAP + k], work[_GAP + NODES + k] = late.real, late.imag
 
 
-@vector_kernel
+@inline_kernel
 def fill_log_tail(
     bounds: Floats,
     rates: Floats,

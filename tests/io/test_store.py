@@ -17,7 +17,8 @@ def test_every_example_survives_a_round_trip(tmp_path, word):
     loaded = qw.load(tmp_path / "result.nc")
     assert loaded.identical(result)
     assert loaded.settings == result.settings
-    assert qw.show(loaded).result is loaded
+    shown = qw.show(loaded).result  # the fate map's widget adds the recovered map to a run
+    assert shown.barcodes is loaded.barcodes if word == "fatemap" else shown is loaded
 
 
 def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):

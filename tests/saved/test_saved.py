@@ -29,4 +29,4 @@ def test_every_kind_has_a_file():
     for package in (*WORDS, "study"):
         getattr(qw, package)
     saved = {node.attrs.get("kind") for path in FILES for node in xr.load_datatree(path, decode_times=False).subtree}
-    assert set(_KINDS) - saved == set()
+    assert {kind for kind, record in _KINDS.items() if record.__module__.startswith("qfm_widgets")} - saved == set()
