@@ -6,9 +6,10 @@ from scipy.linalg import cho_factor, cho_solve, expm, solve_continuous_lyapunov,
 from qfm_widgets.memory import Model, Traces
 
 
-def dense_log_likelihood(
+def dense_problems(
     traces: Traces, model: Model, mu: np.ndarray, sigma_s: np.ndarray, sigma_r: np.ndarray
-) -> list[float]:
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each pair, the covariance of its values and their departures from the mean."""
     k, gamma, values = 1 / model.tau_s, model.gamma, traces.values.to_numpy()
     drift = np.kron(np.eye(2), [[-k, 0], [gamma, -gamma]])
     powers = expm(drift * traces.frame_interval * np.arange(values.shape[-1] + int(traces.ages.max()))[:, None, None])
@@ -28,6 +29,13 @@ def dense_log_likelihood(
         covariance = np.block(blocks) + rows @ (start - steady) @ rows.T + model.noise**2 * np.eye(len(rows))
         means = [mu[pair, i] * (1 - np.exp(-gamma * traces.frame_interval * (frames[i] + ages[i])) / 2) for i in (0, 1)]
         miss = np.concatenate([values[pair, i, frames[i]] - means[i] for i in (0, 1)])
+        out.append((covariance, miss))
+    return out
+
+
+def dense_log_likelihood(problems: list[tuple[np.ndarray, np.ndarray]]) -> list[float]:
+    out = []
+    for covariance, miss in problems:
         factor = cho_factor(covariance, check_finite=False)
         squares = miss @ cho_solve(factor, miss, check_finite=False)
         out.append(-(squares + len(miss) * np.log(2 * np.pi)) / 2 - np.log(np.diag(factor[0])).sum())

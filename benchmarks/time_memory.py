@@ -8,7 +8,7 @@ import numpy as np
 from qfm_widgets import memory
 from qfm_widgets.memory.problem import Problem
 
-from .dense_memory import dense_log_likelihood
+from .dense_memory import dense_log_likelihood, dense_problems
 from .harness import SHARED, Case, Peer, warm_seconds
 
 
@@ -22,10 +22,12 @@ def cases(large: bool) -> Iterator[Case]:
     traces, model = read(), memory.Model(half_life=1.33, noise=1)
     problem = Problem.of(traces, model.half_life, "paper", "paper", None)
     own, shared = problem.start_own, np.array([np.log(24), 0.4, 1e-7])
-    dense = partial(dense_log_likelihood, traces, model, **problem.likelihood.from_own(own))
+    dense = partial(dense_log_likelihood, dense_problems(traces, model, **problem.likelihood.from_own(own)))
     yield Case("Read a sheet of 50 pairs", read)
     yield Case(
-        "Likelihood of Rbpj", partial(problem.likelihood, own, shared), peer=Peer("dense", partial(warm_seconds, dense))
+        "Likelihood of Rbpj",
+        partial(problem.likelihood, own, shared),
+        peer=Peer("SciPy's dense Cholesky alone", partial(warm_seconds, dense)),
     )
     yield Case("The same with its gradient", partial(problem.likelihood.slopes, own, shared))
     yield Case("Laplace fit of Rbpj, both priors", partial(memory.fit, traces, half_life=1.33, rng=0), 2)

@@ -36,7 +36,7 @@ EDGES = (
 def python(*arguments: object, folder: str | None = None, cold: bool = False) -> Measured:
     """Run Python to its end. `cold` gives it an empty cache, so that it must compile."""
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as log:
-        env = os.environ | ({"NUMBA_CACHE_DIR": cache} if cold else {})
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | ({"NUMBA_CACHE_DIR": cache} if cold else {})
         began = time.perf_counter()
         child = subprocess.Popen([sys.executable, *map(str, arguments)], cwd=folder, env=env, stdout=log, stderr=log)
         _, status, usage = os.wait4(child.pid, 0)
@@ -51,7 +51,10 @@ def cases(large: bool) -> Iterator[Case]:
     if large:
         yield from commands()
         return
-    yield Case("import qfm_widgets, with Python's start", partial(python, "-c", "import qfm_widgets"), 0.3)
+    # A child's peak memory is at least this process's, which says nothing about the bare import.
+    yield Case(
+        "import qfm_widgets, with Python's start", lambda: Measured(python("-c", "import qfm_widgets").seconds), 0.3
+    )
     for analysis in ANALYSES.values():
         code = f"import qfm_widgets as qw; qw.{analysis.widget}()"
         yield Case(f"{analysis.widget}, first use ever", partial(python, "-c", code, cold=True), 20)

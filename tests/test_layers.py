@@ -51,3 +51,10 @@ def test_importing_the_package_loads_nothing_heavy():
 
 def test_the_compute_layer_loads_no_drawing_library():
     assert not loaded_after("; ".join(f"qw.{name}" for name in [*WORDS, "study", "datasets"])) & DRAWING
+
+
+def test_the_slow_address_parsers_load_only_when_jsonschema_needs_them():
+    assert "rfc3987_syntax" not in loaded_after("qw.PhylotimeWidget")
+    check = "import jsonschema; conforms = jsonschema.FormatChecker().conforms"
+    verdicts = "assert conforms('a:b', 'iri') and not conforms('a b', 'iri')"
+    assert "rfc3987_syntax" in loaded_after(f"qw.charts; {check}; {verdicts}")

@@ -1,6 +1,6 @@
 """From the user's arguments to a model, and from a fitted model back to a result."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -114,6 +114,9 @@ class Problem:
         if not isinstance(result, PhylotimeResult) or QUICK_TREE in result.notes:
             return None
         free = {"start_time", "time_unit"} | (set() if self.settings["rates"] else {"total_time"})
+        same_sites = np.array_equal(np.sort(self.model.sites), np.flatnonzero(result.sites["used"].to_numpy()))
+        if same_sites and set(self.model.cell_names) == set(result.tree.leaf_names):
+            free |= {each.name for each in fields(Filters)}
         changed = {
             name for name in {*self.settings, *result.settings} if self.settings.get(name) != result.settings.get(name)
         }

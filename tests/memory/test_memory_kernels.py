@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
-from benchmarks.dense_memory import dense_log_likelihood
+from benchmarks.dense_memory import dense_log_likelihood, dense_problems
 from qfm_widgets import memory
 from qfm_widgets.memory import hierarchy, nuts
 from qfm_widgets.memory.laplace import approximate
@@ -32,7 +32,7 @@ def awkward_traces(seed):
 def test_the_filter_equals_a_dense_gaussian_process(seed, tau_s, rho):
     (traces, cells), model = awkward_traces(seed), replace(MODEL, tau_s=tau_s, rho=rho)
     found = memory.log_likelihood(traces, model, **cells)["log_likelihood"]
-    np.testing.assert_allclose(found, dense_log_likelihood(traces, model, **cells), rtol=1e-8)
+    np.testing.assert_allclose(found, dense_log_likelihood(dense_problems(traces, model, **cells)), rtol=1e-8)
 
 
 @pytest.mark.parametrize("name", ["mu", "sigma_s", "sigma_r", "tau_s", "rho", "noise"])

@@ -222,3 +222,11 @@ def test_filters():
 def test_bad_options(options, message):
     with pytest.raises(qw.InputError, match=message):
         infer({"cell": ["a", "b"], "s1": [1, 1]}, **options)
+
+
+def test_a_filter_that_leaves_out_nothing_keeps_the_fit(monkeypatch):
+    result = qw.datasets.example("phylotime")
+    fewer = qw.phylotime.infer(result, method="paper", exclude_sites=result.site_names[:1].tolist())
+    assert qw.phylotime.infer(fewer, exclude_sites=()).sites["used"].all()
+    monkeypatch.setattr(qw.phylotime.api, "refine", None)
+    assert qw.phylotime.infer(result, max_cell_missing=0.5).nodes.identical(result.nodes)
