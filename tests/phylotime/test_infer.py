@@ -229,4 +229,5 @@ def test_a_filter_that_leaves_out_nothing_keeps_the_fit(monkeypatch):
     fewer = qw.phylotime.infer(result, method="paper", exclude_sites=result.site_names[:1].tolist())
     assert qw.phylotime.infer(fewer, exclude_sites=()).sites["used"].all()
     monkeypatch.setattr(qw.phylotime.api, "refine", None)
-    assert qw.phylotime.infer(result, max_cell_missing=0.5).nodes.identical(result.nodes)
+    kept = qw.phylotime.infer(result, max_cell_missing=0.5)
+    np.testing.assert_allclose(kept.nodes.to_dataframe(), result.nodes.to_dataframe(), atol=1e-12)

@@ -12,7 +12,7 @@ SOURCE = Source(
     "YosefLab/Cassiopeia",
     "1ee5959eb9d3f8d4d26e2af5678234493bf54d6d",
     "MIT licence.",
-    "Jones et al., Genome Biology 21:92 (2020); the tumour's name follows Yang et al., Cell (2022)",
+    "the authors of Cassiopeia; the tumour's name suggests that it is from Yang et al., Cell (2022)",
     {_TABLE: File(f"notebooks/data/{_TABLE}", "5774a23c18c2a46b0fc486d73dab420e1f21e1be0fb9d2fde41d8208b61fd3e1")},
 )
 

@@ -1,18 +1,19 @@
-"""From a mouse move on a commitment to the redrawn true and recovered maps, in JupyterLab.
-
-python -m benchmarks.drag_fatemap
-"""
+"""From a mouse move on a commitment to the redrawn true and recovered maps, in JupyterLab."""
 
 import statistics
 import sys
 import tempfile
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+
+from .harness import Case, Measured
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from browser.driver import chromium, jupyterlab
 
-FIGURES = {"True fate map": 100, "Recovered fate map": 500}  # the targets, in ms
+FIGURES = {"True fate map": 0.1, "Recovered fate map": 0.5}  # the targets
 MOVES = 12
 
 # A new map changes the figures' marks; the clock stops at the frame after the first change.
@@ -31,7 +32,9 @@ WATCH = """titles => {
 }"""
 
 
-def main() -> None:
+def cases(large: bool) -> Iterator[Case]:
+    if large:
+        return
     with tempfile.TemporaryDirectory() as folder, chromium() as browser, jupyterlab(browser, Path(folder)) as lab:
         label = lab.show("w = qw.FateMapWidget(); w").figure("True fate map").get_by_text("Endoderm", exact=True)
         label.hover()
@@ -43,8 +46,4 @@ def main() -> None:
             page.wait_for_function("Object.keys(lags).length === 2")
             lags.append(page.evaluate("lags"))
     for title, target in FIGURES.items():
-        print(f"{title}: median {statistics.median(lag[title] for lag in lags):.0f} ms (target {target} ms)")
-
-
-if __name__ == "__main__":
-    main()
+        yield Case(title, partial(Measured, statistics.median(lag[title] for lag in lags) / 1000), target)
