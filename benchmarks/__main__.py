@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from collections import deque
 from importlib import import_module
 from pathlib import Path
 
@@ -28,12 +27,18 @@ def peak_megabytes(reset: bool = False) -> str:
 
 
 def row(case: Case) -> str:
-    last: deque[object] = deque(maxlen=1)
+    elsewhere: list[Measured] = []
+
+    def run() -> object:
+        if isinstance(outcome := case.run(), Measured):
+            elsewhere.append(outcome)
+        return outcome
+
     peak_megabytes(reset=True)
-    ours = warm_seconds(lambda: last.append(case.run()) or last[0])
+    ours = warm_seconds(run)
     memory = peak_megabytes()
-    if isinstance(last[0], Measured):
-        memory = f"{last[0].megabytes:,.0f} MB" if last[0].megabytes else ""
+    if elsewhere:
+        memory = f"{elsewhere[-1].megabytes:,.0f} MB" if elsewhere[-1].megabytes else ""
     theirs = case.peer.seconds() if case.peer else None
     beside = f"{case.peer.name}: {pretty(theirs)} ({theirs / ours:,.0f}×)" if case.peer and theirs else ""
     return f"| {case.name} | {pretty(ours)} | {pretty(case.target)} | {memory} | {beside} |"
