@@ -11,7 +11,9 @@ from .harness import Case, Peer
 def cases(large: bool) -> Iterator[Case]:
     sizes = [(16, 100), (64, 100), *([(16, 1_000), (16, 6_250), (200, 100)] if large else [])]
     for n_types, cells in sizes:
-        fate_map = qw.fatemap.random(n_types, shape="balanced", sampling_time=11.5 + (cells > 100) + 4 * (n_types > 64), rng=7)
+        fate_map = qw.fatemap.random(
+            n_types, shape="balanced", sampling_time=11.5 + (cells > 100) + 4 * (n_types > 64), rng=7
+        )
         run = qw.fatemap.simulate(fate_map, cells_per_type=cells, sampling="capped", sites=0, rng=7)
         size, usual = f"{run.tree.n_leaves:,} cells, {n_types} types", (n_types, cells) == sizes[0]
         infer = partial(qw.icefase.infer, run.tree, run.types)

@@ -18,7 +18,8 @@ function sized(scene: Scene, signals: Record<string, unknown>) {
   if (!spec.facet) {
     return { ...spec, width: scene.width, height: scene.spec.height, autosize: { type: "fit-x", contains: "padding" } };
   }
-  const columns = Math.max(1, Math.min(spec.columns ?? 1, Math.floor(scene.width / LEAST_FACET_WIDTH)));
+  const [wanted, room] = [spec.columns ?? 1, Math.max(1, Math.floor(scene.width / LEAST_FACET_WIDTH))];
+  const columns = Math.ceil(wanted / Math.ceil(wanted / room));
   const width = (scene.width - 20) / columns - FACET_GUTTER;
   return { ...spec, columns, spec: { ...spec.spec, width, height: scene.spec.height } };
 }

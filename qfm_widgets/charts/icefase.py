@@ -118,7 +118,7 @@ def distance_panel(result: IceFaseResult) -> Panel:
 
 
 def _distances(title: str) -> alt.Chart:
-    axis = alt.Axis(labelLimit=110, labelOverlap=True, ticks=False, domain=False)
+    axis = alt.Axis(labelOverlap=True, ticks=False, domain=False)
     return (
         chart("pairs")
         .mark_rect()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .panel import PICKED, chart, if_picked
-from .theme import INK, MUTED, PAPER, RED, type_colours
+from .theme import INK, MUTED, PAPER, RED, shortened, type_colours
 
 SOLID, DOUBTFUL = "well sampled", "undersampled"
 _ROW_HEIGHT, _LEAST_HEIGHT, _MOST_HEIGHT = 32, 240, 14 * 72
@@ -50,7 +50,8 @@ def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
     edges["share"] = edges["bias"].where(roomy & (parent >= 0))
     edges["weight"] = edges["bias"].fillna(0.5)
     tips = nodes[is_tip].drop(columns="parent")
-    states = nodes[~is_tip].drop(columns="parent")
+    states = nodes.assign(lower=edges["row"] > edges["start_row"], named=is_tip.sum() <= _MOST_LABELLED_TYPES)
+    states = states[~is_tip].drop(columns="parent")
     return {
         "states": states.assign(
             sampling=np.where(states["doubtful"], DOUBTFUL, SOLID), area=states["size"].clip(lower=1).fillna(1)
@@ -91,9 +92,14 @@ def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool =
         states.mark_point(opacity=1, strokeWidth=alt.expr(f"{PICKED} ? 3 : 1.5")).encode(
             x=x, y=y, size=area, fill=sampling, stroke=if_picked(RED, INK), tooltip=list(tooltip)
         ),
-        states.mark_text(align="right", dx=-9, dy=12, fontSize=10, limit=90).encode(x=x, y=y, text="label:N"),
+        # A name goes on the side of its line that the share leaves free.
+        states.transform_filter(f"datum.named || {PICKED}")
+        .mark_text(align="right", dx=-9, dy=alt.expr("datum.lower ? -11 : 12"), fontSize=10, limit=90)
+        .encode(x=x, y=y, text="label:N"),
         tips.mark_square(size=120, opacity=1).encode(
             x=x, y=y, color=alt.Color("colour:N", scale=None), tooltip=[alt.Tooltip("pick:N", title="Cell type")]
         ),
-        tips.mark_text(align="left", dx=10, limit=130).encode(x=x, y=y, text="pick:N", color=if_picked(RED, INK)),
+        tips.transform_calculate(name=shortened("datum.pick"))
+        .mark_text(align="left", dx=10)
+        .encode(x=x, y=y, text="name:N", color=if_picked(RED, INK)),
     ]

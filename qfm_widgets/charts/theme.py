@@ -20,6 +20,12 @@ DIVERGING: Final = "blueorange"
 FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
 _LABELS = {"labelColor": INK, "titleColor": INK, "labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": 400}
 
+
+def shortened(text: str) -> str:
+    """A Vega expression that cuts a long name in the middle, since names often differ only at the end."""
+    return f"truncate('' + {text}, 24, 'center', '…')"
+
+
 CONFIG: dict[str, Any] = {
     "font": FONT,
     "background": PAPER,
@@ -27,6 +33,7 @@ CONFIG: dict[str, Any] = {
     "aria": False,  # the panel's title and caption describe it; a label on every mark only slows the page
     "view": {"stroke": None},
     "axis": {**_LABELS, "domainColor": MUTED, "tickColor": MUTED, "gridColor": FAINT, "grid": False, "labelLimit": 140},
+    "axisDiscrete": {"labelExpr": shortened("datum.label"), "labelLimit": 170},
     "axisQuantitative": {"tickCount": 6, "labelSeparation": 4},
     "legend": {
         **_LABELS,

@@ -9,7 +9,7 @@ from .simulation import simulate
 
 EXAMPLE_MODELS = {
     "Long memory": Model(cv=0.7, lam=0.95, rho=0.4, tau_s=2.8, kappa=0.85, noise=5),
-    "Middling": Model(cv=0.4, lam=0.85, rho=0.45, tau_s=2.0, kappa=0.85, noise=5),
+    "Middling": Model(cv=0.28, lam=0.85, rho=0.6, tau_s=2.0, kappa=0.85, noise=5),
     "Short memory": Model(cv=0.2, lam=0.6, rho=0.3, tau_s=1.4, kappa=0.85, noise=5),
 }
 

@@ -45,7 +45,13 @@ def sample(
 
 
 def log_density(problem: Problem) -> Any:
-    """A function from the free global parameters and the pairs' raw ones to the log posterior and its gradient."""
+    """A function from the free global parameters and the pairs' raw ones to the log posterior and its gradient.
+
+    >>> from qfm_widgets.memory import example
+    >>> problem = Problem.of(example().traces, 1.0, "default", "weak", None)
+    >>> log_density(problem)(np.append(problem.start, problem.start_own))[1].shape
+    (310,)
+    """
     count, pairs, prior = int(problem.free.sum()), len(problem.start_own), problem.prior
     point, in_point, at = problem.start.copy(), np.empty(h.N_GLOBAL), np.empty(h.LOG_PRIOR + 1)
     own, slopes = np.empty((pairs, N_OWN)), np.empty((pairs, N_OWN + N_SHARED))

@@ -22,7 +22,7 @@ def main():
         driver.chromium() as browser,
         driver.jupyterlab(browser, folder) as lab,
     ):
-        lab.page.set_viewport_size({"width": max(arguments.width) + 200, "height": 2400})
+        lab.page.set_viewport_size({"width": max(arguments.width) + 200, "height": 3000})
         lab.show(arguments.code)
         for theme, width in product(arguments.theme, arguments.width):
             lab.set_theme(theme)

@@ -94,5 +94,6 @@ export function textWidth(text: string): number {
 
 export function shortened(text: string, room: number): string {
   const width = textWidth(text);
-  return width <= room ? text : `${text.slice(0, Math.max(1, Math.floor((text.length * room) / width) - 2))}…`;
+  const half = Math.max(1, Math.floor((text.length * room) / width / 2) - 1);
+  return width <= room ? text : `${text.slice(0, half)}…${text.slice(-half)}`;
 }
