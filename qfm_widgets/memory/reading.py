@@ -114,7 +114,7 @@ def _interval_of(table: Table, times: Floats, trace: Any) -> float:
 def _wide(table: Table, interval: float | None, lining: dict[str, Any]) -> Traces:
     """Two columns a pair, one row a frame. Zeros and blanks are both taken as no value."""
     cells = table.frame.to_numpy(dtype=object)
-    head = [any(_is_word(cell) for cell in row) for row in cells[:_HEAD_ROWS]]
+    head = [2 * sum(map(_is_word, row)) > (row != "").sum() for row in cells[:_HEAD_ROWS]]
     filled = np.flatnonzero((cells != "").any(axis=1))
     numeric = [row for row in filled if row >= len(head) or not head[row]]
     if not numeric:

@@ -49,6 +49,12 @@ def test_wide_sheets(sheet, header, tmp_path):
     same(memory.read(tmp_path / "traces.xlsx", frame_interval=1 / 12))
 
 
+def test_a_typo_in_a_sheets_first_row_is_not_taken_for_a_header(tmp_path):
+    (path := tmp_path / "traces.csv").write_text("about " + SHEET.to_csv(header=False, index=False))
+    with pytest.raises(qw.InputError, match="row 1, column '1': 'about"):
+        memory.read(path, frame_interval=1)
+
+
 def test_gaps_negative_values_and_lone_cells():
     table = LONG.drop(index=[3, 4]).query("not (pair == '12' and cell == 2)").copy()
     table.loc[5, "value"] = -7
