@@ -8,6 +8,7 @@ import { type Box, shortened, type Surface, textWidth } from "./surface";
 
 const [MARGIN, AXIS_HEIGHT, LEGEND_LINE, NAME_WIDTH, LEAST_NAMED_ROW] = [8, 38, 17, 96, 10];
 const MOST_BLENDED = 6;
+const LEAST_MATRIX_WIDTH = 120; // room for its title
 const STATE_COLOUR = "#0072b2";
 
 /** The part on show: rows from `top` up to `bottom`. */
@@ -43,7 +44,7 @@ export class Layout {
     const [{ width, tables }, height, y] = [scene, scene.spec.height, MARGIN];
     this.rowHeight = height / (window.bottom - window.top);
     const names = this.rowHeight >= LEAST_NAMED_ROW ? NAME_WIDTH : 0;
-    const matrixWidth = Math.min(0.34 * width, 9 * tables.sites.length);
+    const matrixWidth = Math.min(0.34 * width, Math.max(LEAST_MATRIX_WIDTH, 9 * tables.sites.length));
     this.matrix = { x: width - MARGIN - names - matrixWidth, y, width: matrixWidth, height };
     this.strip = { x: this.matrix.x - 24, y, width: 18, height };
     this.tree = { x: MARGIN, y, width: this.strip.x - 4 - MARGIN, height };
