@@ -1,11 +1,10 @@
 """The discrete fit on simulated data, and what follows from it."""
 
-import pickle
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import PicklingExecutor
 
 import qfm_widgets as qw
 from qfm_widgets import hspc
@@ -14,11 +13,6 @@ DAYS = [3, 7, 12, 27, 49, 76, 112, 161]
 MARROW = hspc.example_model()
 EDGES = list(MARROW.graph.edges)
 TRUTH = MARROW.values[MARROW.graph.rate_slots[0]]
-
-
-class Pickling(ThreadPoolExecutor):
-    def submit(self, *task):
-        return super().submit(*pickle.loads(pickle.dumps(task)))
 
 
 def fold_error(fit):
@@ -105,7 +99,7 @@ def test_a_profile_limit_is_where_chi_square_has_risen_by_the_cutoff():
 
 @pytest.mark.parametrize("method", ["default", "paper"])
 def test_bootstrap_bands_are_the_same_on_any_executor(method):
-    with Pickling(2) as executor:
+    with PicklingExecutor(2) as executor:
         fit = hspc.fit(hspc.example().counts, EDGES, method=method, starts=2, executor=executor)
         drawn = hspc.bootstrap(fit, 60, executor=executor)
     assert drawn.identical(hspc.bootstrap(fit, 60))
@@ -131,7 +125,7 @@ def test_a_knock_out_lasts_where_the_papers_ablation_refills():
 @pytest.mark.parametrize(("edits", "changed"), [({}, ()), ({"GMP->Monocyte": 0.2}, ("GMP",))])
 def test_the_search_names_what_changed(edits, changed, tmp_path):
     counts = hspc.simulate(MARROW.edited(edits), DAYS[:5], rng=2)
-    with Pickling(2) as executor:
+    with PicklingExecutor(2) as executor:
         search = hspc.find_changes(MARROW, counts, most=1, executor=executor)
     assert search.changed == changed
     assert search.identical(hspc.find_changes(MARROW, counts, most=1))

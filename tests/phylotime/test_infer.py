@@ -1,12 +1,11 @@
-import pickle
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import PicklingExecutor
 
 import qfm_widgets as qw
 from qfm_widgets.core import Cancelled, Watcher
@@ -15,11 +14,6 @@ from qfm_widgets.tree import matching_nodes, pair_time_rmse, robinson_foulds
 
 METHODS = pytest.mark.parametrize("method", ["default", "paper"])
 CLOCK = {"total_time": 10.9, "start_time": 0.6}
-
-
-class PicklingExecutor(ThreadPoolExecutor):
-    def submit(self, *job):
-        return super().submit(*pickle.loads(pickle.dumps(job)))
 
 
 def simulate(cells_per_type=110, **faults):

@@ -1,10 +1,8 @@
 """Fits to simulated experiments, and the widget from Python."""
 
-import pickle
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
+from support import PicklingExecutor
 
 import qfm_widgets as qw
 from qfm_widgets import san
@@ -12,13 +10,6 @@ from qfm_widgets import san
 TRUTH = san.Model([0, 4, 14], [[0.5, 0, 0.2, 0, 0, 0], [1.0, 0, 0, 1.0, 1.5, 0.1]], founders=3000)
 FREE = ["S->SS 0-4", "A->AN 4-14"]
 OPTIONS = {"model": TRUTH.with_rates(dict.fromkeys(FREE, 0.1)), "free": FREE, "ess": 200, "rng": 0}
-
-
-class PicklingPool(ThreadPoolExecutor):
-    """Copies each task as a cluster would, without the cost of starting processes."""
-
-    def submit(self, *task):
-        return super().submit(*pickle.loads(pickle.dumps(task)))
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +43,7 @@ def test_saved_settings_reproduce_the_fit_on_another_executor(fitted, tables, tm
     loaded = qw.load(tmp_path / "fit.nc")
     assert loaded.identical(fitted)
     assert list(loaded.tables()) == ["rates", "samples", "parameters", "posterior"]
-    with PicklingPool(3) as pool:
+    with PicklingExecutor(3) as pool:
         again = san.fit(*tables, **loaded.settings, rng=loaded.seed, executor=pool)
     assert again.posterior.identical(fitted.posterior)
 
