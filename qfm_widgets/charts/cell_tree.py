@@ -12,7 +12,7 @@ from ..core import natural_order
 from ..phylotime import PhylotimeResult
 from ..tree import Tree
 from .lineage_map import map_rows
-from .panel import Panel, chart
+from .panel import Panel, chart, evenly
 from .theme import FAINT, INK, MUTED, PAPER, colour_scale, palette_colour, type_colours
 
 _SPECIAL = {"unmutated": FAINT, "missing": PAPER, "silenced": INK}  # the barcodes' 0, -1 and -2
@@ -111,11 +111,6 @@ def tree_panel(result: PhylotimeResult, tables: Mapping[str, pd.DataFrame], colo
         "group_title": colour_by,
     }
     return TreePanel("Cell tree and barcodes", caption, None, tables, params=params, height=460)
-
-
-def evenly(count: int, most: int) -> np.ndarray:
-    """At most `most` evenly spaced positions among `count`."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def _static_tables(tables: Mapping[str, pd.DataFrame], params: Mapping[str, Any]) -> dict[str, pd.DataFrame]:

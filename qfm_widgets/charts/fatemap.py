@@ -9,9 +9,8 @@ from .. import fatemap
 from ..fatemap import Run
 from ..study import Trial
 from ..tree import FateMap, Tree, children_of
-from .cell_tree import evenly
 from .lineage_map import map_height, map_layers, map_rows, map_tables
-from .panel import Panel, chart, if_picked, table_panel
+from .panel import Panel, chart, evenly, if_picked, table_panel
 from .theme import BLUE, FAINT, INK, MUTED, PAPER, RED, colour_scale, type_colours
 
 _WIDE, _NARROW = 0.6, 0.4

@@ -8,8 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from ..memory import MemoryResult, Model
-from .cell_tree import evenly
-from .panel import PICKED, Panel, chart, emphasis, if_picked, table_panel
+from .panel import PICKED, Panel, chart, emphasis, evenly, if_picked, table_panel
 from .theme import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED, SEQUENTIAL, colour_scale
 
 _MOST_PAIRS = 60

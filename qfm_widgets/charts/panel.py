@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 import altair as alt
+import numpy as np
 import pandas as pd
 from altair.utils.schemapi import debug_mode
 
@@ -21,6 +22,11 @@ NONE_PICKED = "(length(selected) === 0)"
 def chart(table: str) -> alt.Chart:
     """A chart on one of the panel's tables."""
     return alt.Chart(alt.NamedData(table))
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """At most `most` evenly spaced positions among `count`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def if_picked(picked: Any, otherwise: Any) -> Any:

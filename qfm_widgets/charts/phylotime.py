@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..phylotime import PhylotimeResult
-from .cell_tree import evenly
-from .panel import Panel, chart, if_picked, table_panel
+from .panel import Panel, chart, evenly, if_picked, table_panel
 from .theme import BLUE, INK, MUTED, ORANGE, SEQUENTIAL, colour_scale
 
 MOST_PAIR_CELLS = 48
