@@ -24,7 +24,7 @@ from .memo import Memo
 from .opening import opening_notice, until_preview
 from .reactive import Reactive
 from .recipe import Recipe
-from .view import State, View
+from .view import State, View, differs
 
 _serials = itertools.count()
 
@@ -127,7 +127,9 @@ class AnalysisWidget(Reactive):
         """`drawing` for each of several tabs, from one computation."""
         self._settle()
         now = self._drawn_state()
-        changed = frozenset(name for name in self._parameters if name in values and values[name] != now.values[name])
+        changed = frozenset(
+            name for name in self._parameters if name in values and differs(values[name], now.values[name])
+        )
         state = State(now.result, {**now.values, **values}, changed)
         result = self.compute(state) if changed else state.result
         return [self._render(State(result, {**state.values, "tab": tab})) for tab in tabs]

@@ -87,16 +87,15 @@ class PhylotimeWidget(AnalysisWidget):
         tables = {
             "nodes": memo("nodes", [result], lambda: cell_tree.node_table(result)),
             **memo("barcodes", [*rows, used], lambda: cell_tree.barcode_tables(result)),
-            **memo("cells", [*rows, result.cells, state.colour_by], lambda: self._cell_tables(state)),
+            **memo(
+                "cells", [*rows, result.cells, state.colour_by], lambda: cell_tree.cell_tables(result, state.colour_by)
+            ),
         }
         peer: Any = next((peer for peer in self.peers if hasattr(peer, "node_states")), None)
         if peer is not None:
             states = memo("states", [tree.names, tree.parent, peer.state().result], lambda: peer.node_states(tree))
             tables |= {} if states is None else {"states": states}
         return cell_tree.tree_panel(result, tables, state.colour_by)
-
-    def _cell_tables(self, state: State) -> dict[str, pd.DataFrame]:
-        return cell_tree.cell_tables(state.result, state.colour_by)
 
     def _pairs(self, state: State) -> View:
         result = state.result

@@ -12,7 +12,7 @@ import traitlets
 
 from ..core import InputError
 from .lane import Job, Lane
-from .view import State
+from .view import State, differs
 
 
 class _ResultTrait(traitlets.TraitType):
@@ -60,7 +60,7 @@ class Reactive(anywidget.AnyWidget):
     def state(self) -> State:
         """The present values of the traits, with the last result."""
         values = {name: getattr(self, name) for name in self._inputs}
-        changed = (name for name, old in self._computed.items() if values[name] is not old and values[name] != old)
+        changed = (name for name, old in self._computed.items() if differs(values[name], old))
         return State(self._result, values, frozenset(changed))
 
     def redraw(self) -> None:

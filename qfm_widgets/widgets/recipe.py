@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .view import differs
+
 
 def is_literal(value: Any) -> bool:
     if isinstance(value, Mapping):
@@ -36,16 +38,7 @@ class Recipe:
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: value
-        for name, value in new.items()
-        if name != "selection" and value is not old[name] and _differ(value, old[name])
-    }
-
-
-def _differ(new: Any, old: Any) -> bool:
-    """Tables compare cell by cell, so two that are not the same object count as different."""
-    return bool(getattr(new, "shape", ()) or getattr(old, "shape", ()) or new != old)
+    return {name: value for name, value in new.items() if name != "selection" and differs(value, old[name])}
 
 
 def _source(name: str, value: Any) -> str:

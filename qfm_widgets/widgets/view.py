@@ -9,6 +9,11 @@ import pandas as pd
 from ..charts.panel import Panel
 
 
+def differs(new: Any, old: Any) -> bool:
+    """Whether a trait has changed. Tables compare cell by cell, so two that are not one object count as different."""
+    return new is not old and bool(getattr(new, "shape", ()) or getattr(old, "shape", ()) or new != old)
+
+
 @dataclass(frozen=True)
 class State:
     """A snapshot of a widget, safe to read on another thread. Each trait is an attribute: `state.fdr`."""
