@@ -5,13 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import urllib.error
 import urllib.request
 import zipfile
 
 import pytest
-from browser.driver import free_port
+from browser.driver import comes_to_listen, free_port
 from support import ROOT, require
 
 import qfm_widgets as qw
@@ -65,13 +64,12 @@ def test_an_installed_copy_writes_a_report_and_starts_jupyterlab(built, tmp_path
     edited = work / "qfm-notebooks/00_start.ipynb"
     edited.parent.mkdir()
     edited.write_text("my notes")
-    command = [sys.executable, site / "bin/qfm-widgets", "lab", "--no-browser", f"--port={free_port()}"]
+    port = free_port()
+    command = [sys.executable, site / "bin/qfm-widgets", "lab", "--no-browser", f"--port={port}"]
     with subprocess.Popen(command, env=env, cwd=work, stderr=subprocess.DEVNULL) as server:
         try:
-            while not (found := [p for p in (tmp_path / "runtime").glob("jpserver-*.json") if p.stat().st_size]):
-                assert server.poll() is None
-                time.sleep(0.1)
-            about = json.loads(found[0].read_text())
+            assert comes_to_listen(server, port)  # Jupyter writes its runtime file before it listens
+            about = json.loads(next((tmp_path / "runtime").glob("jpserver-*.json")).read_text())
             assert about["hostname"] in ("localhost", "127.0.0.1")
             address = f"http://127.0.0.1:{about['port']}/api/contents/01_phylotime_icefase.ipynb"
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -18,6 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 CHROMIUM = shutil.which("chromium")
 PATIENCE = int(os.environ.get("QFM_PATIENCE", 120_000))  # ms; a first use compiles, perhaps on a busy machine
 ANY = re.compile(".")
+PANEL = "jupyterapp.shell.currentWidget"  # the open notebook, in JupyterLab and in Notebook 7
 expect.set_options(timeout=PATIENCE)
 
 LAB_SETTINGS = {
@@ -39,6 +40,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def comes_to_listen(server, port):
+    """Wait until the process listens on `port`. False if it ends first."""
+    while server.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return True
+        time.sleep(0.1)
+    return False
+
+
 @contextmanager
 def serving(arguments, folder, port):
     """Run `python -m ...` in `folder`, with settings of its own, until it listens on `port`."""
@@ -52,12 +63,7 @@ def serving(arguments, folder, port):
     with (home / "log").open("w") as log:
         server = subprocess.Popen([sys.executable, "-m", *arguments], cwd=folder, env=env, stdout=log, stderr=log)
     try:
-        while True:
-            assert server.poll() is None, (home / "log").read_text()
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.1)
+        assert comes_to_listen(server, port), (home / "log").read_text()
         yield f"http://127.0.0.1:{port}"
     finally:
         server.terminate()
@@ -83,6 +89,11 @@ class Tab:
     def _block(self, route):
         self.blocked.append(route.request.url)
         route.abort()
+
+    def wait_for_kernel(self):
+        """Jupyter shows "idle" before it has a kernel, and drops a cell that is run then: ask the connection itself."""
+        kernel = f"window.jupyterapp && {PANEL}?.sessionContext?.session?.kernel"
+        self.page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'")
 
     def widget(self, index=0):
         """The widget at this place on the page, once it has drawn."""
@@ -129,8 +140,6 @@ class WidgetView:
 class Lab(Tab):
     """An open notebook in JupyterLab, with `qfm_widgets` imported as `qw`."""
 
-    PANEL = "jupyterapp.shell.currentWidget"
-
     def __init__(self, browser, origin, token):
         super().__init__(browser, origin)
         self.page.goto(f"{origin}/lab/tree/test.ipynb?token={token}")
@@ -138,15 +147,11 @@ class Lab(Tab):
         self.page.evaluate("jupyterapp.shell.collapseLeft()")
         self.run("import qfm_widgets as qw")
 
-    def wait_for_kernel(self):
-        kernel = f"window.jupyterapp && {self.PANEL}?.sessionContext?.session?.kernel"
-        self.page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'")
-
     def run(self, code):
         """Run code outside any cell, and return what it printed."""
         reply, printed = self.page.evaluate(
             f"""async code => {{
-                const future = {self.PANEL}.sessionContext.session.kernel.requestExecute({{code}});
+                const future = {PANEL}.sessionContext.session.kernel.requestExecute({{code}});
                 let printed = "";
                 future.onIOPub = ({{content}}) => {{ if (content.name === "stdout") printed += content.text; }};
                 return [(await future.done).content, printed];
@@ -170,7 +175,7 @@ class Lab(Tab):
     def start_cell(self, code):
         self.page.evaluate(
             f"""source => {{
-                const book = {self.PANEL}.content;
+                const book = {PANEL}.content;
                 book.model.sharedModel.addCell({{cell_type: "code", source, metadata: {{trusted: true}}}});
                 book.activeCellIndex = book.widgets.length - 1;
                 window.running = jupyterapp.commands.execute("notebook:run-cell");
@@ -195,7 +200,7 @@ class Lab(Tab):
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 
     def clear(self):
-        self.page.evaluate(f"{{ const s = {self.PANEL}.model.sharedModel; s.deleteCellRange(0, s.cells.length); }}")
+        self.page.evaluate(f"{{ const s = {PANEL}.model.sharedModel; s.deleteCellRange(0, s.cells.length); }}")
         self.run("import ipywidgets; ipywidgets.Widget.close_all()")
         self.errors.clear()
 

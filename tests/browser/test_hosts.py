@@ -26,7 +26,10 @@ def test_a_widget_draws_and_answers(chromium, tmp_path, host):
     driver.write_notebook(tmp_path / "app.ipynb", f"{CODE}; w")
     (tmp_path / "app.py").write_text(MARIMO)
     arguments, address = {
-        "notebook": (driver.jupyter_arguments(port, token), f"/notebooks/app.ipynb?token={token}"),
+        "notebook": (
+            [*driver.jupyter_arguments(port, token), "--expose-app-in-browser"],
+            f"/notebooks/app.ipynb?token={token}",
+        ),
         "voila": (["app.ipynb", "--no-browser", "--Voila.ip=127.0.0.1", f"--port={port}"], "/"),
         "marimo": (["run", "app.py", "--headless", "--host=127.0.0.1", f"--port={port}"], "/"),
     }[host]
@@ -34,7 +37,7 @@ def test_a_widget_draws_and_answers(chromium, tmp_path, host):
         tab = driver.Tab(chromium, origin)
         tab.page.goto(origin + address)
         if host == "notebook":
-            expect(tab.page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
+            tab.wait_for_kernel()
             tab.page.locator(".cm-content").first.press("Shift+Enter")
         view = tab.widget()
         view.open_tab("Sites")
