@@ -1,7 +1,7 @@
 """The paper's study: 331 fate maps x 2 kinds of sampling x 5 repeats, analysed by the paper's method.
 
     python -m benchmarks.study_fatemap                      # all 3,310 experiments
-    python -m benchmarks.study_fatemap --types 16 --parts true barcodes
+    python -m benchmarks.study_fatemap --types 16 --parts barcodes
 
 Each experiment is appended to benchmarks/out/paper_study.jsonl as it ends. A later call goes on where the last one
 stopped, and the tables describe everything in that file.
@@ -22,7 +22,7 @@ from qfm_widgets.core import iter_tasks, stream
 from .harness import OUT, SHARED
 
 STORE = OUT / "paper_study.jsonl"
-PARTS = ("true", "barcodes", "hamming")  # ICE-FASE on the true tree; on Phylotime's; the Hamming tree's distance
+PARTS = ("true", "barcodes")  # ICE-FASE on the true tree, and on Phylotime's
 SAMPLINGS = ("capped", "proportional")  # fixed sampling, of all its cells where a type has fewer than 100
 KEY = ("part", "map", "sampling", "repeat")
 KEPT = ("sampling_fraction", "true_time", "time", "true_size", "size", "true_bias", "bias", "pscov")
@@ -44,17 +44,12 @@ def experiment(task: tuple[str, int, str, int]) -> dict[str, object]:
     rng = stream(0, number, SAMPLINGS.index(sampling), repeat)
     run = qw.fatemap.simulate(fate_map, sampling=sampling, sites=0 if part == "true" else 50, rng=rng)
     row = dict(zip(KEY, task, strict=True)) | {"types": len(fate_map.types)}
-    if part == "hamming":
-        tree = qw.phylotime.hamming_tree(run.barcodes, total_time=run.total_time, start_time=run.start_time)
-        return row | {"kc1": qw.tree.kendall_colijn(run.tree, tree, 1)}
     tree = run.tree if part == "true" else qw.study.cell_tree(run, method="paper").tree
     result = qw.icefase.infer(tree, run.types, method="paper")
     row |= qw.study.score(run, result) | {"seconds": time.thread_time() - began}
     if part == "true":
         by_sps = qw.icefase.infer(result, method="paper", distance="sps").topology
         row["kc0_sps"] = qw.tree.kendall_colijn(fate_map.tree, by_sps)
-    else:
-        row["kc1"] = qw.tree.kendall_colijn(run.tree, tree, 1)
     errors = qw.study.state_errors(run, result)
     resolved = errors["resolved"].to_numpy()
     return row | {"states": {name: errors[name].to_numpy()[resolved].round(5).tolist() for name in KEPT}}
@@ -77,19 +72,15 @@ def accuracy(states: pd.DataFrame) -> pd.Series:
 
 
 def report(rows: list[dict]) -> None:
-    runs = pd.DataFrame(rows).reindex(columns=[*KEY, "types", "states", "clades", "kc0", "kc0_sps", "kc1", "seconds"])
+    runs = pd.DataFrame(rows).reindex(columns=[*KEY, "types", "states", "clades", "kc0", "kc0_sps", "seconds"])
     groups = runs.groupby(["part", "types", "sampling"])
-    means = groups[["clades", "kc0", "kc0_sps", "kc1", "seconds"]].mean().assign(experiments=groups.size())
+    means = groups[["clades", "kc0", "kc0_sps", "seconds"]].mean().assign(experiments=groups.size())
     print(means.round(3).to_string(), end="\n\n")
     columns = {
         key: accuracy(pd.DataFrame({name: np.concatenate([s[name] for s in group["states"]]) for name in KEPT}))
         for key, group in runs.dropna(subset="states").groupby(["part", "sampling"])
     }
-    print(pd.DataFrame(columns).round(3).to_string(), end="\n\n")
-    kc1 = runs.pivot(index=list(KEY[1:]), columns="part", values="kc1").reindex(columns=PARTS[1:]).dropna()
-    if len(kc1):
-        wins, less = (kc1["barcodes"] < kc1["hamming"]).sum(), 1 - (kc1["barcodes"] / kc1["hamming"]).mean()
-        print(f"KC1: Phylotime beats Hamming in {wins} of {len(kc1)} experiments, with {less:.0%} less error")
+    print(pd.DataFrame(columns).round(3).to_string())
 
 
 def main() -> None:
@@ -103,9 +94,11 @@ def main() -> None:
     done = {tuple(row[name] for name in KEY) for row in stored()}
     tasks = [t for t in itertools.product(args.parts, maps, SAMPLINGS, range(args.repeats)) if t not in done]
     OUT.mkdir(exist_ok=True)
+    began = time.perf_counter()
     with STORE.open("a") as store:
         for row in iter_tasks(experiment, tasks, label="Experiments"):
             print(json.dumps(row), file=store, flush=True)
+    print(f"{len(tasks):,} analyses in {time.perf_counter() - began:,.0f} s", end="\n\n")
     report(stored())
 
 

@@ -20,7 +20,10 @@ class Sample(NamedTuple):
     fraction: NDArray[np.float64]  # of each state's cells that have sampled progeny
 
 
-def sample_sizes(graph: CountGraph, cells_per_type: int | Mapping[str, int], sampling: str) -> NDArray[np.int64]:
+def sample_sizes(
+    graph: CountGraph, cells_per_type: int | Mapping[str, int], sampling: str, generator: np.random.Generator
+) -> NDArray[np.int64]:
+    """The cells taken of each type. Their total does not depend on `generator`."""
     check_choice("sampling", sampling, SAMPLINGS)
     fate_map, exist = graph.fate_map, graph.type_sizes
     if isinstance(cells_per_type, Mapping):
@@ -36,11 +39,15 @@ def sample_sizes(graph: CountGraph, cells_per_type: int | Mapping[str, int], sam
     if sampling == "capped":
         return np.minimum(sizes, exist)
     if sampling == "proportional":
-        # One cell of each type, and the rest by largest remainder.
-        quota = max(sizes.sum() - len(sizes), 0) * (exist - 1.0) / max((exist - 1.0).sum(), 1)
-        whole = np.floor(quota).astype(np.int64)
-        whole[np.argsort(whole - quota, kind="stable")[: round(quota.sum()) - whole.sum()]] += 1
-        sizes = whole + 1
+        if not len(sizes) <= sizes.sum() <= exist.sum():
+            raise InputError(
+                f"Proportional sampling takes from {len(sizes):,} cells, one of each type, to the {exist.sum():,} that "
+                f"exist at the sampling time, and {sizes.sum():,} were asked for."
+            )
+        # One cell of each type, and the rest unsorted. NumPy's hypergeometric sampler stops at 10^9 cells.
+        ends = np.cumsum(exist - 1)
+        picked = generator.choice(ends[-1], sizes.sum() - len(sizes), replace=False)
+        return 1 + np.bincount(np.searchsorted(ends, picked, side="right"), minlength=len(sizes))
     if (sizes > exist).any():
         short = int(np.argmax(sizes > exist))
         raise InputError(

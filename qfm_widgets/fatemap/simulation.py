@@ -70,7 +70,7 @@ def simulate(
     """Grow a fate map from one cell, sample its terminal types, and read the cells' barcodes.
 
     `sampling` is "fixed" (`cells_per_type` of each type, or a dict of numbers), "capped" (the same, but all the cells
-    of a smaller type) or "proportional" (the same total, shared by the types' sizes, with at least one each).
+    of a smaller type) or "proportional" (the same total: one of each type, and the rest at random from all cells).
 
     The `sites` mutate from `start_time` (the founder's first division) like MARC1 guides of a `speed`: "slow",
     "intermediate", "fast", or "mixed" for the last two. `rates` (site, rate) replaces both options, and `priors`
@@ -88,7 +88,7 @@ def simulate(
     if start >= fate_map.sampling_time:
         raise InputError(f"Barcoding starts at {start:g}, which is not before sampling. Pass an earlier start_time.")
     graph = CountGraph.of(fate_map)
-    sizes = sample_sizes(graph, cells_per_type, sampling)
+    sizes = sample_sizes(graph, cells_per_type, sampling, stream(seed, 4))
     day = time_factor("day", fate_map.time_unit) if fate_map.time_unit == "h" else 1.0
     recorder = make_recorder(sites, speed, rates, priors, day, stream(seed, 0))
     check_limit("barcode entries", sizes.sum() * len(recorder.names), MAX_ENTRIES, "Use fewer cells or sites.")

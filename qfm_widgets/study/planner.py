@@ -69,7 +69,7 @@ def plan(
     shape = (check_count("repeats", repeats, 1), *map(len, axes))
     check_limit("runs", np.prod(shape, dtype=float), MAX_RUNS, "Sweep fewer values at a time.")
     target, seed, graph = _checked_target(target), seed_from(rng), CountGraph.of(true)
-    cells = [sample_sizes(graph, count, sampling).sum() for count in axes[0]]
+    cells = [sample_sizes(graph, count, sampling, stream(seed)).sum() for count in axes[0]]
     # Repeats come last to vary, so that every design has one run early on.
     tasks = list(itertools.product(range(repeats), *axes))
     values = np.full((len(tasks), len(SCORES)), np.nan)

@@ -28,17 +28,29 @@ def test_sample_sizes():
         "Skin": 3,
         "Gut": 7,
     }
-    shared = counts(sampling="proportional")
-    assert shared["sampled_cells"].sum() == 800
-    np.testing.assert_allclose(
-        shared["sampled_cells"], 800 * shared["population_size"] / shared["population_size"].sum(), atol=2
-    )
     capped = counts(sampling="capped", cells_per_type=2000, sampling_time=8.5)
     assert (capped["sampled_cells"] == capped["population_size"].clip(upper=2000)).all()
     with pytest.raises(qw.InputError, match="'Glia' has only"):
         counts(cells_per_type=2000, sampling_time=8.5)
     with pytest.raises(qw.InputError, match="Too many cells"):
         counts(cells_per_type=10**7)
+
+
+def test_proportional_sampling_is_a_random_draw_from_all_cells():
+    def sampled(**options):
+        run = qw.fatemap.simulate(embryo(), sampling="proportional", sites=0, **options)
+        return run.truth.to_dataframe().query("terminal")
+
+    draws = np.array([sampled(rng=seed)["sampled_cells"] for seed in range(60)])
+    share = sampled(rng=0)["population_size"].pipe(lambda sizes: sizes / sizes.sum()).to_numpy()
+    variance = 792 * share * (1 - share)
+    assert (draws.sum(axis=1) == 800).all()
+    assert (abs(draws.mean(axis=0) - 1 - 792 * share) < 4 * np.sqrt(variance / 60)).all()
+    assert np.mean(draws.var(axis=0) / variance) == pytest.approx(1, abs=0.25)
+    assert (sampled(cells_per_type=1, rng=0)["sampled_cells"] == 1).all()
+    for cells in ({"Gut": 3}, 100_000):
+        with pytest.raises(qw.InputError, match="Proportional sampling takes from 8 cells"):
+            sampled(cells_per_type=cells, sampling_time=8.5)
 
 
 def test_sites_mutate_at_their_rate_within_the_window_and_take_alleles_by_their_priors():
