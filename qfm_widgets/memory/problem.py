@@ -50,7 +50,7 @@ class Problem:
         groups = (own[:, :1], own[:, 2:4], own[:, 4:])
         start[h.LEVEL : h.LAM] = [*(part.mean() for part in groups), *(math.log(part.std() + 0.05) for part in groups)]
         if noise is not None or method == "paper":
-            variance = (check_number("noise", 1.0 if noise is None else noise, 0) / likelihood.scale) ** 2
+            variance = (check_number("noise", 1.0 if noise is None else noise, 0, 1e100) / likelihood.scale) ** 2
             start[h.NOISE], free[h.NOISE] = math.log(max(variance, 1e-30)), False
         return cls(likelihood, traces.frame_interval, priors, prior, start, own, free)
 

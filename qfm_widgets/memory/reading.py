@@ -44,7 +44,7 @@ def read_genes(
     source: TableLike, *, frame_interval: float | None, columns: dict[str, str] | None, **lining: Any
 ) -> list[Traces]:
     if isinstance(source, Traces):
-        return [source]
+        return [_as_read(source, frame_interval, **lining)]
     if isinstance(source, Mapping) and all(isinstance(each, _ONE_GENE) for each in source.values()):
         options = {"frame_interval": frame_interval, "columns": columns, **lining}
         return [replace(read(each, **options), gene=str(gene)) for gene, each in source.items()]
@@ -66,6 +66,16 @@ def read_genes(
 
 
 _ONE_GENE = (Traces, Table, str, os.PathLike, pd.DataFrame)
+
+
+def _as_read(traces: Traces, interval: float | None, relation: str | None, trim: Sequence[int]) -> Traces:
+    same_interval = interval is None or np.isclose(interval, traces.frame_interval, rtol=1e-3)
+    if relation not in (None, traces.relation) or not same_interval:
+        raise InputError(
+            f"These traces are already read, as {traces.relation} with a frame every {traces.frame_interval:.4g} h. "
+            "To change that, give relation and frame_interval with the table itself."
+        )
+    return traces.trimmed(trim) if any(trim) else traces
 
 
 def _long(table: Table, interval: float | None, columns: dict[str, str] | None, lining: dict[str, Any]) -> Traces:

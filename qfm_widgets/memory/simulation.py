@@ -29,6 +29,7 @@ def simulate(
     """
     seed, count = seed_from(rng), check_count("pairs", pairs, FEWEST_PAIRS)
     usual = _frames(cycle, frame_interval)
+    check_size(count, usual)
     random = stream(seed)
     lengths = usual * np.exp(check_number("cycle_cv", cycle_cv, 0, 1) * _correlated(random, 0.8, count))
     check_size(count, lengths.max())

@@ -42,6 +42,12 @@ class Traces(Result):
         """The median length of a trace, in hours."""
         return float(np.median(self.lengths - 1) * self.frame_interval)
 
+    def trimmed(self, trim: Sequence[int]) -> "Traces":
+        """Without that many frames at the start and at the end of each trace."""
+        cut = assemble(self.values.to_numpy(), self.pair_names, self.frame_interval, relation=self.relation, trim=trim)
+        ages = self.ages[pd.Index(self.pair_names).get_indexer(cut.pair_names)]
+        return replace(self, values=cut.values, ages=ages, notes=tuple(dict.fromkeys(self.notes + cut.notes)))
+
     def tables(self) -> dict[str, pd.DataFrame]:
         long = self.values.to_series().dropna().rename("value").reset_index()
         long.insert(2, "time", long.pop("frame") * self.frame_interval)
@@ -77,7 +83,7 @@ def assemble(
     check_choice("relation", relation, [None, *RELATIONS])
     if len(trim) != 2:
         raise InputError(f"trim must be two numbers of frames, for the start and the end, not {trim!r}.")
-    head, tail = (check_count("trim", frames) for frames in trim)
+    head, tail = (check_count("trim", frames, 0, MAX_VALUES) for frames in trim)
     pairs, found = np.asarray(names, dtype=object), list(notes)
     first, stop = ends_of(values)
     if relation is None:

@@ -63,6 +63,14 @@ def test_gaps_negative_values_and_lone_cells():
     assert "Left out 1 pair(s)" in traces.notes[0]
 
 
+def test_traces_that_are_already_read_are_trimmed_too_and_refuse_another_reading():
+    traces = memory.read(LONG)
+    assert memory.read(traces, trim=(3, 2)).identical(memory.read(LONG, trim=(3, 2)))
+    for options in ({"relation": "neighbours"}, {"frame_interval": 2 * traces.frame_interval}):
+        with pytest.raises(qw.InputError, match="already read, as sisters"):
+            memory.read(traces, **options)
+
+
 def test_the_relation_follows_from_when_the_cells_start():
     later = LONG.assign(time=LONG.time + (LONG.cell == 2) * 0.5)
     neighbours = memory.read(later)
