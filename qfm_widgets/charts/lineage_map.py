@@ -13,6 +13,7 @@ from .theme import INK, MUTED, PAPER, RED, shortened, type_colours
 SOLID, DOUBTFUL = "well sampled", "undersampled"
 _ROW_HEIGHT, _LEAST_HEIGHT, _MOST_HEIGHT = 32, 240, 14 * 72
 _MOST_LABELLED_TYPES = 20
+_LETTER_WIDTH, _NAME_WIDTH = 5.8, 90  # pixels
 
 
 def map_height(n_types: int) -> int:
@@ -50,7 +51,9 @@ def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
     edges["share"] = edges["bias"].where(roomy & (parent >= 0))
     edges["weight"] = edges["bias"].fillna(0.5)
     tips = nodes[is_tip].drop(columns="parent")
-    states = nodes.assign(lower=edges["row"] > edges["start_row"], named=is_tip.sum() <= _MOST_LABELLED_TYPES)
+    states = nodes.assign(
+        start=edges["start"], lower=edges["row"] > edges["start_row"], named=is_tip.sum() <= _MOST_LABELLED_TYPES
+    )
     states = states[~is_tip].drop(columns="parent")
     return {
         "states": states.assign(
@@ -64,7 +67,7 @@ def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool = False) -> list[alt.Chart]:
     """The layers of a fate map. A circle's area grows with the logarithm of its state's size."""
     x = alt.X("time:Q", title=time_title, scale=alt.Scale(zero=True, nice=False))
-    y = alt.Y("row:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, zero=False, padding=14))
+    y = alt.Y("row:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, zero=False, padding=19))
     edges, states, tips = chart("edges"), chart("states"), chart("tips")
     line = {
         "strokeWidth": alt.StrokeWidth("weight:Q", scale=alt.Scale(domain=[0, 1], range=[0.6, 4.5]), legend=None),
@@ -80,6 +83,17 @@ def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool =
         scale=alt.Scale(domain=[SOLID, DOUBTFUL], range=[INK, PAPER]),
         legend=alt.Legend(title="State", symbolStrokeColor=INK) if mark_doubtful else None,
     )
+    # A name goes on the side of its line that the share leaves free or, if that line is too short, past its circle.
+    names = states.transform_filter(f"datum.named || {PICKED}").encode(x=x, y=y, text="label:N")
+    room = "scale('x', datum.time) - scale('x', datum.start)"
+    fits = f"{room} > 12 + min({_LETTER_WIDTH} * length(datum.label), {_NAME_WIDTH})"
+    beside: dict[str, Any] = {
+        "align": alt.expr(f"{fits} ? 'right' : 'left'"),
+        "dx": alt.expr(f"{fits} ? -9 : 13"),
+        "dy": alt.expr(f"{fits} ? (datum.lower ? -11 : 12) : 0"),
+        "fontSize": 10,
+        "limit": _NAME_WIDTH,
+    }
     return [
         edges.mark_rule(strokeCap="round").encode(x=x.copy(), x2="start:Q", y=y, **line),
         edges.mark_rule(strokeCap="round").encode(x="start:Q", y=y, y2="start_row:Q", **line),
@@ -92,10 +106,8 @@ def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool =
         states.mark_point(opacity=1, strokeWidth=alt.expr(f"{PICKED} ? 3 : 1.5")).encode(
             x=x, y=y, size=area, fill=sampling, stroke=if_picked(RED, INK), tooltip=list(tooltip)
         ),
-        # A name goes on the side of its line that the share leaves free.
-        states.transform_filter(f"datum.named || {PICKED}")
-        .mark_text(align="right", dx=-9, dy=alt.expr("datum.lower ? -11 : 12"), fontSize=10, limit=90)
-        .encode(x=x, y=y, text="label:N"),
+        names.mark_text(**beside, stroke=PAPER, strokeWidth=3, strokeJoin="round"),  # clears any line behind it
+        names.mark_text(**beside),
         tips.mark_square(size=120, opacity=1).encode(
             x=x, y=y, color=alt.Color("colour:N", scale=None), tooltip=[alt.Tooltip("pick:N", title="Cell type")]
         ),

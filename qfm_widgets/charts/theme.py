@@ -71,11 +71,11 @@ def palette_colour(slot: int) -> str:
 
 
 def type_colours(names: Iterable[str]) -> dict[str, str]:
-    """The colour of each cell type. A name keeps its colour in every widget of this Python process."""
+    """The colour of each cell type. A name keeps it in every widget of this process, unless two would then match."""
     wanted = [str(name) for name in names]
-    taken = {_type_slots[name] for name in wanted if name in _type_slots}
-    free = (slot for slot in range(len(wanted)) if slot not in taken)
-    for name in natural_order(set(wanted) - set(_type_slots)):
+    owners = {_type_slots[name]: name for name in reversed(natural_order(wanted)) if name in _type_slots}
+    free = (slot for slot in range(len(wanted)) if slot not in owners)
+    for name in natural_order(set(wanted) - set(owners.values())):
         _type_slots[name] = next(free)
     return {name: palette_colour(_type_slots[name]) for name in wanted}
 

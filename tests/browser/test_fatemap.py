@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 def test_dragging_a_state_moves_it_and_undo_brings_it_back(lab):
     view = lab.show("w = qw.FateMapWidget(cells_per_type=30); w")
     time = "w.result.truth['commitment_time'].sel(state='Endoderm').item()"
-    label = view.figure("True fate map").get_by_text("Endoderm", exact=True)
+    label = view.figure("True fate map").get_by_text("Endoderm", exact=True).last
     label.hover()
     box, mouse = label.bounding_box(), lab.page.mouse
     mouse.down()

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from ...clinc import ClincResult
-from ..panel import Panel, chart, emphasis, table_panel
+from ..panel import Panel, chart, emphasis, evenly, table_panel
 from ..theme import SEQUENTIAL
 
 _MOST_CLONES, _MOST_ENTRIES = 240, 4000
@@ -16,8 +16,8 @@ def clone_panel(result: ClincResult) -> Panel:
     matrix = result.counts.of_types(types)
     shared = np.flatnonzero(np.diff(matrix.indptr) > 1)
     by_size = shared[np.argsort(matrix.sum(axis=1)[shared], kind="stable")]
-    count = min(len(shared), _MOST_CLONES, _MOST_ENTRIES // len(types))
-    rows = np.union1d(by_size[np.linspace(0, len(shared) - 1, count).astype(int)], result.moments.influential)
+    count = min(_MOST_CLONES, _MOST_ENTRIES // len(types))
+    rows = np.union1d(by_size[evenly(len(shared), count)], result.moments.influential)
     cells = matrix[rows].toarray()
     leaning = cells / result.moments.mean[result.hierarchy.leaf_order]
     order = np.lexsort([*(cells == 0).T[::-1], leaning.argmax(axis=1)])

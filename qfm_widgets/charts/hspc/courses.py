@@ -11,7 +11,7 @@ from scipy.optimize import isotonic_regression
 
 from ...hspc import FlowFit, FlowModel
 from ...hspc.graph import Graph
-from ..panel import Panel, chart, emphasis
+from ..panel import Panel, chart, emphasis, evenly
 from ..theme import BLUE, MUTED, RED, colour_scale, type_colours
 
 POPULATIONS = {"labelled": RED, "unlabelled": BLUE, "cells": BLUE}
@@ -125,7 +125,7 @@ def effect(ratios: xr.DataArray, start: float, time: float, height: int) -> Pane
     rows["shown"] = rows["relative_size"].clip(0.01, 100)
     rows["colour"] = rows["pick"].map(type_colours(rows["pick"].unique()))
     ends = rows[(rows["time"] == rows["time"].max()) & (np.abs(np.log(rows["shown"])) > 0.02)].sort_values("shown")
-    ends = ends.iloc[np.unique(np.linspace(0, len(ends) - 1, min(len(ends), _MOST_NAMES)).round().astype(int))]
+    ends = ends.iloc[evenly(len(ends), _MOST_NAMES)]
     reach = np.log([min(rows["shown"].min(), 0.5), max(rows["shown"].max(), 2)])
     # The nearest places for the names that keep them a line apart.
     gap = 13 / height * np.ptp(reach) * np.arange(len(ends))

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 
 from ...hspc import TrajectoryFit
-from ..panel import Panel, chart
+from ..panel import Panel, chart, evenly
 from ..theme import BLUE, INK, MUTED
 from .courses import DAY, ticks_at
 
@@ -22,7 +22,7 @@ _MOST_TIMES = 20
 
 def trajectory_panels(fit: TrajectoryFit) -> list[Panel]:
     count = fit.densities.sizes["time"]
-    shown = fit.densities.isel(time=np.unique(np.linspace(0, count - 1, _MOST_TIMES).round().astype(int)))
+    shown = fit.densities.isel(time=evenly(count, _MOST_TIMES))
     densities = shown.to_dataframe().reset_index()
     densities["day"] = [f"Day {day:g}" for day in densities["time"]]
     caption = "Grey: the labelled cells of all animals of a day. Blue: the fit."

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ... import san
 from ...san.predictive import curve_ranks
-from ..panel import Panel, chart
+from ..panel import Panel, chart, evenly
 from ..theme import BLUE, INK, PINK, RED, SKY
 from .curves import DAY, DOTTED, Axis, Curves, Series, day_range, decades, in_order
 from .labels import rate_label, sample_labels
@@ -38,7 +38,7 @@ def s_cell_panel(result: san.SanResult, day: float) -> Panel:
         Curves(Axis("S-cells in the lineage", log=True), Axis("Share with at least as many")),
         curve_ranks(1000),
     )
-    for each in result.data.days[np.unique(np.linspace(0, len(result.data.days) - 1, 12).astype(int))]:
+    for each in result.data.days[evenly(len(result.data.days), 12)]:
         shares = san.s_cells_per_lineage(result.model, [each], counts)[0]
         curves.line(Series("Other days", SKY, width=1), counts, shares)
     curves.line(Series("Chosen day", BLUE, width=3), counts, san.s_cells_per_lineage(result.model, [day], counts)[0])

@@ -9,7 +9,7 @@ import xarray as xr
 
 from ... import san
 from ...san.experiment import STEADY_FROM
-from ..panel import Panel, chart, emphasis, if_picked, table_panel
+from ..panel import Panel, chart, emphasis, evenly, if_picked, table_panel
 from ..theme import MUTED, SEQUENTIAL, SKY
 from .curves import DASHED, DAY, Axis, Curves, Series, day_range, decades, position
 from .labels import sample_labels
@@ -21,7 +21,7 @@ _MOST_CURVES = 60
 def all_days_panel(result: san.SanResult, laws: xr.Dataset) -> Panel:
     """`laws` is `Experiment.power_laws`, here and below."""
     labels, days = sample_labels(result), laws.day.to_numpy()
-    samples = np.unique(np.linspace(0, len(days) - 1, _MOST_CURVES).round().astype(int))
+    samples = evenly(len(days), _MOST_CURVES)
     ranks, sizes = zip(*(thinned(result.data.sample_sizes[sample]) for sample in samples), strict=True)
     owner = np.repeat(samples, [len(each) for each in ranks])
     numbers = {"rank": np.concatenate(ranks), "size": np.concatenate(sizes), "day": days[owner]}

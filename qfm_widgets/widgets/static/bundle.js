@@ -93,6 +93,7 @@ span.qfm-label { display: block; }
 .qfm table { width: 100%; min-width: max-content; border-collapse: collapse; font-size: 12px; font-variant-numeric: tabular-nums; }
 .qfm th, .qfm td { max-width: 300px; padding: 3px 8px; border-bottom: 1px solid var(--qfm-faint); text-align: left; overflow-wrap: break-word; }
 .qfm th { position: sticky; top: 0; background: var(--qfm-paper); box-shadow: inset 0 -1px var(--qfm-muted); vertical-align: bottom; }
+@container (width < 720px) { .qfm table { min-width: 0; font-size: 11px; } .qfm th, .qfm td { padding: 3px 4px; } }
 .qfm .qfm-number { text-align: right; }
 .qfm tr[tabindex] { cursor: pointer; }
 .qfm .qfm-picked { background: color-mix(in srgb, var(--qfm-blue) 16%, transparent); }
