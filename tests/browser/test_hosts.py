@@ -8,22 +8,19 @@ import pytest
 from browser import driver
 from playwright.sync_api import expect
 
-CODE = "import qfm_widgets as qw; w = qw.PhylotimeWidget()"
-MARIMO = """
-import marimo
-app = marimo.App()
+from qfm_widgets._registry import ANALYSES
 
-@app.cell
-def _():
-    import qfm_widgets as qw
-    qw.PhylotimeWidget()
-"""
+CODE = "import qfm_widgets as qw; w = qw.PhylotimeWidget()"
+OTHERS = [f"qw.{analysis.widget}()" for word, analysis in ANALYSES.items() if word != "phylotime"]
+MARIMO = "import marimo\napp = marimo.App()\n" + "".join(
+    f"\n@app.cell\ndef _():\n    import qfm_widgets as _qw\n    _{call}\n" for call in ["qw.PhylotimeWidget()", *OTHERS]
+)
 
 
 @pytest.mark.parametrize("host", ["notebook", "voila", "marimo"])
-def test_a_widget_draws_and_answers(chromium, tmp_path, host):
+def test_every_widget_draws_and_answers(chromium, tmp_path, host):
     port, token = driver.free_port(), secrets.token_hex(16)
-    driver.write_notebook(tmp_path / "app.ipynb", f"{CODE}; w")
+    driver.write_notebook(tmp_path / "app.ipynb", f"{CODE}; display(w, {', '.join(OTHERS)})")
     (tmp_path / "app.py").write_text(MARIMO)
     arguments, address = {
         "notebook": (
@@ -44,6 +41,11 @@ def test_a_widget_draws_and_answers(chromium, tmp_path, host):
         rates = view.root.locator("tbody").text_content()
         view.type("total_time", 20)
         expect(view.root.locator("tbody")).not_to_have_text(rates)
+        for index in range(1, len(ANALYSES)):
+            view = tab.widget(index)
+            view.open_tab(view.tabs()[1])  # the kernel draws it
+            expect(view.root.locator("figure").first).to_be_visible()
+            expect(view.root.get_by_text("could not be drawn")).to_have_count(0)
         tab.page.close()
 
 
