@@ -48,7 +48,7 @@ def experiment(task: tuple[str, int, str, int]) -> dict[str, object]:
     result = qw.icefase.infer(tree, run.types, method="paper")
     row |= qw.study.score(run, result) | {"seconds": time.thread_time() - began}
     if part == "true":
-        by_sps = qw.icefase.infer(result, method="paper", distance="sps").topology
+        by_sps = qw.icefase.infer(result, distance="sps").topology
         row["kc0_sps"] = qw.tree.kendall_colijn(fate_map.tree, by_sps)
     errors = qw.study.state_errors(run, result)
     resolved = errors["resolved"].to_numpy()

@@ -33,7 +33,7 @@ def experiment(cells: int, number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
             labels = design | {"tree": source, "method": method}
             result = qw.icefase.infer(tree, run.types, method=method, topology=fate_map.tree.to_newick())
             given.append(qw.study.state_errors(run, result).to_dataframe().assign(**labels))
-            states = qw.icefase.infer(result, method=method).states.to_dataframe()[1:]
+            states = qw.icefase.infer(result, topology=None).states.to_dataframe()[1:]
             true = states["fates"].isin(run.truth["fates"].to_numpy())
             inferred.append(states.reindex(columns=["support"]).assign(true=true, **labels))
     return pd.concat(given), pd.concat(inferred)

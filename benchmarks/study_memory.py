@@ -14,7 +14,7 @@ from .harness import SHARED
 NAMES = {"cv": "cv", "lam": "lambda", "rho": "rho", "tau_s": "tau_S"}
 
 
-def coverage(runs: int = 100) -> None:
+def coverage(runs: int = 300) -> None:
     """How often the default's 90% intervals hold the truth, with sisters independent at birth and with them alike."""
     for kappa in (0, 0.85):
         random, hits = np.random.default_rng(2027), []

@@ -15,6 +15,8 @@ from ..core import (
     check_count,
     check_limit,
     check_number,
+    is_simulated,
+    keeping_settings,
     run_tasks,
     seed_from,
     stream,
@@ -34,6 +36,7 @@ _LEAST_FOR_PAPER, _MOST_RESAMPLES = 100, 10_000
 EXAMPLE = Process("(((Ery,Meg),(Baso,Eos)),((Neu,Mono),(DC,(B,NK))));", [("Baso+Eos", "Neu", 0.2)])
 
 
+@keeping_settings
 def infer(
     counts: Any,
     *,
@@ -52,7 +55,7 @@ def infer(
     """Infer a hierarchy of cell types, and transitions across it, from the cells of each clone in each type.
 
     counts: a clones x types table or matrix, a table with a row for each cell, AnnData with obsm["X_clone"],
-        or an earlier result, whose work is reused.
+        or an earlier result, which keeps the settings that are not named.
     fdr: the false discovery rate among violated triples. With method "paper" it is a bootstrap quantile.
     method: "default" (z-scores), "paper" (the authors' bootstrap rule) or "fit" (a direct fit, with shares).
     include: the types to analyse; by default, all.
@@ -93,7 +96,7 @@ def infer(
         moments, fit = measure(checked.of_types(kept), *wanted, executor), None
     fit = (fit or _fit(checked.of_types(kept), moments)) if method == "fit" else None
     result = analyse(checked, moments, fit, settings, [*checked.notes, *notes])
-    return replace(result, simulated=bool(earlier and earlier.simulated))
+    return replace(result, simulated=is_simulated(counts))
 
 
 def _fit(matrix: Any, moments: Moments) -> fitting.Fit:
@@ -143,4 +146,4 @@ def example() -> ClincResult:
     >>> example().simulated
     True
     """
-    return replace(infer(simulate(EXAMPLE, 8000, rng=0)), simulated=True)
+    return infer(simulate(EXAMPLE, 8000, rng=0))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core import InputError, check_choice, listing
+from ..core import InputError, check_choice, listing, look_alike
 from ..io import Table, as_anndata, read_table, slot
 from ..io.cells import BLANKS, as_name, as_number, header_key
 from .counts import MAX_TYPES, Column, Counts, check_size
@@ -128,9 +128,8 @@ def _from_wide(table: Table, clone: str | None, named: bool = False) -> Counts:
 
 
 def _check_spelling(table: Table, column: str, types: np.ndarray) -> None:
-    plain = pd.Index(types).str.normalize("NFKC").str.casefold().str.rstrip(".")
-    if (alike := plain.duplicated(keep=False)).any():
-        problem = f"{listing(types[alike])} look like spellings of one type. Make them the same, or clearly different."
+    if alike := look_alike(types):
+        problem = f"{listing(alike)} look like spellings of one type. Make them the same, or clearly different."
         raise table.error(problem, column=column)
 
 
@@ -163,12 +162,14 @@ def _from_anndata(adata: Any, columns: dict[str, str]) -> Counts:
     if key not in adata.obsm and obs.find("clone", *_CLONE, given=columns.get("clone")):
         return _from_long(obs, columns, per_cell=True)
     membership = sparse.csr_array(slot(adata, "obsm", key))
-    codes, names = obs.levels(obs.column("type", "state_info", *_TYPE, columns=columns))
+    kind = obs.column("type", "state_info", *_TYPE, columns=columns)
+    codes, names = obs.levels(kind)
     typed = np.flatnonzero((names != "")[codes])
     if not len(typed):
         raise obs.error("no cell has a type.")
     cols, used = pd.factorize(codes[typed])
     check_size(membership.shape[1], len(used))
+    _check_spelling(obs, kind, names[used])
     of_type = sparse.csr_array((np.ones(len(typed)), (typed, cols)), shape=(len(codes), len(used)))
     notes = [f"{len(codes) - len(typed):,} cells with no type were left out."] * (len(typed) < len(codes))
     return _counts_of(membership.T @ of_type, names[used].tolist(), notes=notes)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import InputError, RngLike, check_choice, check_count, check_number, seed_from, stream
+from ..core import InputError, RngLike, check_choice, check_count, check_number, seed_from, simulated_table, stream
 from ..tree import Tree, TreeLike, as_tree
 from .counts import MAX_CLONES, MAX_TYPES
 from .hierarchy import Hierarchy
@@ -140,7 +140,7 @@ def simulate(process: Process, clones: int = 5000, *, rng: RngLike = None) -> pd
         if process.label_error:
             strays = generator.binomial(block, process.label_error)
             block += generator.multinomial(strays.sum(axis=0), np.full(len(types), 1 / len(types))).T - strays
-    return pd.DataFrame(counts.T, columns=types, copy=False)
+    return simulated_table(pd.DataFrame(counts.T, columns=types, copy=False))
 
 
 def random_tree(n_types: int, *, rng: RngLike = None) -> Tree:

@@ -2,9 +2,10 @@
 
 from .errors import Cancelled, InputError, check_choice, check_count, check_limit, check_number, listing
 from .jit import inline_kernel, kernel, vector_kernel
-from .names import natural_order
+from .names import look_alike, natural_order
 from .progress import Watcher, announce, checkpoint, preview, previews_as, stage, watch
-from .result import Record, Result
+from .rerun import keeping_settings
+from .result import Record, Result, is_simulated, simulated_table
 from .rng import RngLike, seed_from, stream
 from .runner import iter_tasks, run_tasks
 
@@ -22,14 +23,18 @@ __all__ = [
     "check_number",
     "checkpoint",
     "inline_kernel",
+    "is_simulated",
     "iter_tasks",
+    "keeping_settings",
     "kernel",
     "listing",
+    "look_alike",
     "natural_order",
     "preview",
     "previews_as",
     "run_tasks",
     "seed_from",
+    "simulated_table",
     "stage",
     "stream",
     "vector_kernel",

@@ -1,6 +1,7 @@
-"""Ordering of user-given names."""
+"""Ordering and comparing user-given names."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _DIGITS = re.compile(r"([0-9]{1,18})")
@@ -18,3 +19,17 @@ def natural_order(names: Iterable[str]) -> list[str]:
         return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
 
     return sorted(set(names), key=key)
+
+
+def look_alike(names: Iterable[str]) -> list[str]:
+    """Two names that differ only in case, spacing or a final full stop, if there are any.
+
+    >>> look_alike(["B cell", "Neu", "b  cell."])
+    ['B cell', 'b  cell.']
+    """
+    spelt: dict[str, str] = {}
+    for name in sorted(names):
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        if spelt.setdefault(key, name) != name:
+            return [spelt[key], name]
+    return []

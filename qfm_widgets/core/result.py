@@ -83,6 +83,17 @@ class Result(Record):
         return "\n".join([head, *(f"  note: {note}" for note in self.notes)])
 
 
+def simulated_table(frame: pd.DataFrame) -> pd.DataFrame:
+    """Mark a simulator's table, so that the results made from it say that they are simulated."""
+    frame.attrs["simulated"] = 1
+    return frame
+
+
+def is_simulated(source: object) -> bool:
+    """Whether a result, or a table or array from one of the simulators, holds simulated data."""
+    return getattr(source, "simulated", False) is True or bool(getattr(source, "attrs", {}).get("simulated"))
+
+
 def _pack(value: Any, name: str, children: dict[str, xr.DataTree]) -> Any:
     """Return the JSON that stands for `value`; arrays and records go into `children`."""
     if isinstance(value, Mapping) and not isinstance(value, xr.Dataset):

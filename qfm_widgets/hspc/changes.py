@@ -17,6 +17,7 @@ from ..core import (
     check_choice,
     check_count,
     check_limit,
+    is_simulated,
     iter_tasks,
     natural_order,
     seed_from,
@@ -84,7 +85,7 @@ def find_changes(
     >>> marrow = hspc.example_model()
     >>> counts = hspc.simulate(marrow.edited({"GMP->Neutrophil": 0.8}), [3, 7, 14, 28], rng=0)
     >>> find_changes(marrow, counts, most=2)
-    <ChangeSearch: 56 models; changed: GMP>
+    <ChangeSearch (simulated): 56 models; changed: GMP>
     """
     check_choice("method", method, METHODS)
     model = baseline.model if isinstance(baseline, FlowFit) else baseline
@@ -131,6 +132,7 @@ def find_changes(
         settings={"clusters": names, "most": most, "subsets": given, "start_time": start.start_time, "method": method},
         seed=seed,
         notes=tuple(notes),
+        simulated=is_simulated(counts),
     )
 
 

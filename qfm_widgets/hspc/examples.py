@@ -1,6 +1,5 @@
 """A simulated marrow. Its rates are invented, to be of the order of a mouse's."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -59,4 +58,4 @@ def example(inflamed: bool = False) -> FlowFit:
             edge, growth = f"{source}->{target}", f"proliferation {source}"
             model = model.edited({edge: 2 * model[edge], growth: model[growth] + model[edge]})
     counts = simulate(model, DAYS, rng=int(inflamed))
-    return replace(fit(counts, list(model.graph.edges), starts=2), simulated=True)
+    return fit(counts, list(model.graph.edges), starts=2)

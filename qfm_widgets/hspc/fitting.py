@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..core import InputError, RngLike, check_choice, check_count, check_limit, run_tasks, seed_from, stream
+from ..core import (
+    InputError,
+    RngLike,
+    check_choice,
+    check_count,
+    check_limit,
+    is_simulated,
+    run_tasks,
+    seed_from,
+    stream,
+)
 from ..io import TableLike
 from .assessment import UNDETERMINED, assess, estimates_table, fitted_means, undetermined_note
 from .counts import TimeCourse, read_counts
@@ -80,7 +90,7 @@ def fit(
     >>> marrow = hspc.example_model()
     >>> counts = hspc.simulate(marrow, [3, 7, 14, 28, 56, 112], rng=1)
     >>> fit(counts, list(marrow.graph.edges), root="HSC")
-    <FlowFit: 10 compartments, 9 edges, 24 animals>
+    <FlowFit (simulated): 10 compartments, 9 edges, 24 animals>
     """
     check_choice("method", method, METHODS)
     cells, notes = read_counts(counts, columns)
@@ -92,7 +102,8 @@ def fit(
     settings = structure | {"root": graph.root, "switch_times": graph.switch_times, "method": method}
     settings |= {"bounds": bounds, "fixed": fixed, "priors": priors, "max_rate": max_rate}
     settings["starts"] = check_count("starts", starts, 1, 1000)
-    return _fit(cells, graph, settings, seed_from(rng), [*notes, *table.notes], None, executor)
+    result = _fit(cells, graph, settings, seed_from(rng), [*notes, *table.notes], None, executor)
+    return replace(result, simulated=is_simulated(counts))
 
 
 def refit(fit: FlowFit, changes: Mapping[str, float] | None = None, *, executor: Executor | None = None) -> FlowFit:

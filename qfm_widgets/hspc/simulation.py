@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core import InputError, RngLike, check_count, check_limit, check_number, seed_from, stream
+from ..core import InputError, RngLike, check_count, check_limit, check_number, seed_from, simulated_table, stream
 from .counts import MAX_ANIMALS, MAX_CELLS
 from .flow import FlowModel
 
@@ -49,11 +49,10 @@ def simulate(
     unit = np.maximum(means.sum(axis=2, keepdims=True) / sequenced, 1)
     cells = random.poisson(means / unit) * unit
     clusters = len(graph.clusters)
-    return pd.DataFrame(
-        {
-            "time": np.repeat(solved["time"].to_numpy(), animals * clusters),
-            "replicate": np.repeat([f"m{i + 1}" for i in range(len(means))], clusters),
-            "cluster": graph.clusters * len(means),
-            **{name: cells[:, i].ravel() for i, name in enumerate(graph.populations)},
-        }
-    )
+    columns = {
+        "time": np.repeat(solved["time"].to_numpy(), animals * clusters),
+        "replicate": np.repeat([f"m{i + 1}" for i in range(len(means))], clusters),
+        "cluster": graph.clusters * len(means),
+        **{name: cells[:, i].ravel() for i, name in enumerate(graph.populations)},
+    }
+    return simulated_table(pd.DataFrame(columns))

@@ -1,6 +1,5 @@
 """The public function."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +7,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import InputError, check_choice, check_limit, check_number, listing, natural_order, stage
+from ..core import (
+    InputError,
+    check_choice,
+    check_limit,
+    check_number,
+    keeping_settings,
+    listing,
+    look_alike,
+    natural_order,
+    stage,
+)
 from ..io import TableLike
 from ..io.cells import as_name
 from ..tree import TreeLike
@@ -28,6 +37,7 @@ MAX_TYPES = 256
 MAX_CELLS_BY_TYPES = 100_000_000
 
 
+@keeping_settings
 def infer(
     tree: TreeLike | Sequence[TreeLike],
     types: TableLike | Sequence[TableLike] = None,
@@ -44,8 +54,9 @@ def infer(
 ) -> IceFaseResult:
     """Infer the progenitor states behind a time-scaled tree of cells: their hierarchy, times, sizes and biases.
 
-    `tree` is one tree, a list of replicates or an earlier result. `types` is a table of `cell` and `type` (or one for
-    each replicate; `columns` maps these roles to your headers), and may be left out if the tree carries types.
+    `tree` is one tree, a list of replicates, or an earlier result, which keeps the settings that are not named.
+    `types` is a table of `cell` and `type` (or one for each replicate; `columns` maps these roles to your headers),
+    and may be left out if the tree carries types.
     `root_time` moves the root; `timed=True` vouches for branch lengths whose tips are far from level.
 
     The default method fits a coalescent model, and gives support and 90% intervals. `method="paper"` takes means
@@ -125,8 +136,11 @@ def _lineages(inputs: Inputs, include: Sequence[str] | None) -> tuple[pd.Index, 
         raise InputError(
             f"No cell has the type {listing(sorted(unknown))}. The types are {listing(natural_order(known))}."
         )
-    if include is None:
-        _check_spellings(known)
+    if include is None and (alike := look_alike(known)):
+        raise InputError(
+            f"The types {listing(alike)} look like one type spelt two ways. Spell them alike or, if they do differ, "
+            "list all the types that you want in include=."
+        )
     for number, types in enumerate(present, 1):
         if len(found := types & wanted) < 2:
             where = f"replicate {number}" if len(present) > 1 else "the tree"
@@ -139,14 +153,3 @@ def _lineages(inputs: Inputs, include: Sequence[str] | None) -> tuple[pd.Index, 
         Lineage.of(tree, types.to_numpy(), names) for tree, types in zip(inputs.trees, inputs.types, strict=True)
     ]
     return names, lineages
-
-
-def _check_spellings(types: set[str]) -> None:
-    spelt: dict[str, str] = {}
-    for name in sorted(types):
-        key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
-        if spelt.setdefault(key, name) != name:
-            raise InputError(
-                f"The types {listing([spelt[key], name])} look like one type spelt two ways. Spell them alike or, if "
-                "they do differ, list all the types that you want in include=."
-            )

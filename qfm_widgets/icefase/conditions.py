@@ -54,7 +54,7 @@ def compare(
     if len(shared) < 2:
         raise InputError(f"The conditions must share at least two cell types, but share {listing(shared) or 'none'}.")
     both = replace(first, trees=first.trees + second.trees, types=first.types + second.types)
-    common = infer(both, include=shared, topology=topology, cutoff=first.settings["cutoff"])
+    common = infer(both, include=shared, topology=topology, method="default", distance="fase")
     shape = common.topology.to_newick()
     rows = _chosen(common, states)
     (a, error_a), (b, error_b) = (_replicates(one, shared, shape)[..., rows, :] for one in (first, second))
@@ -108,7 +108,8 @@ def _measures(result: IceFaseResult) -> tuple[Array, Array]:
 def _replicates(result: IceFaseResult, types: list[str], topology: str) -> Array:
     """`_measures` of each replicate alone, over (estimate or error, replicate, state, measure)."""
     singles = [replace(result, trees=(result.trees[i],), types=(result.types[i],)) for i in range(len(result.trees))]
-    return np.stack([_measures(infer(single, include=types, topology=topology)) for single in singles], axis=1)
+    fits = [infer(single, include=types, topology=topology, method="default", cutoff=0.0) for single in singles]
+    return np.stack(list(map(_measures, fits)), axis=1)
 
 
 def _welch(first: Array, second: Array) -> tuple[Array, Array]:

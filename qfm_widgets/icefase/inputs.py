@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, listing
+from ..core import InputError, is_simulated, listing
 from ..io import TableLike, as_anndata, read_table
 from ..tree import Tree, TreeLike, as_tree
 from .result import IceFaseResult
@@ -54,9 +54,7 @@ def read_inputs(
     units = {getattr(getattr(source, "fate_map", source), "time_unit", "day") for source in sources}
     if len(units) > 1:
         raise InputError(f"The replicates have different units of time: {listing(sorted(units))}.")
-    simulated = any(getattr(source, "simulated", False) is True for source in sources) or any(
-        isinstance(table, xr.DataArray) and table.attrs.get("simulated") for table in tables
-    )
+    simulated = any(map(is_simulated, [*sources, *tables]))
     return Inputs(tuple(trees), tuple(labels), units.pop(), simulated, tuple(notes))
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import wraps
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import InputError, RngLike, check_count, check_number, preview, seed_from
+from ..core import InputError, RngLike, check_count, check_number, keeping_settings, preview, seed_from
 from ..io import TableLike
 from ..tree import Tree, TreeLike, as_tree
 from .barcodes import MISSING, SILENCED, UNMUTATED, Barcodes
@@ -25,17 +24,7 @@ from .sampler import date_topology, refine
 from .upgma import hamming_distance_tree, pair_time_tree
 
 
-def _keeping_settings(function: Callable[..., PhylotimeResult]) -> Callable[..., PhylotimeResult]:
-    """Given an earlier result, the options that are not named stay as they were in it."""
-
-    @wraps(function)
-    def call(barcodes: TableLike, **options: Any) -> PhylotimeResult:
-        return function(barcodes, **{**(barcodes.settings if isinstance(barcodes, PhylotimeResult) else {}), **options})
-
-    return call
-
-
-@_keeping_settings
+@keeping_settings
 def infer(
     barcodes: TableLike,
     *,

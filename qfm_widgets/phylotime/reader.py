@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, Result, check_choice, listing, natural_order
+from ..core import InputError, Result, check_choice, is_simulated, listing, natural_order
 from ..io import Table, TableLike, as_anndata, read_table, slot
 from ..io.cells import BLANKS, as_name, header_key
 from .annotations import CELL_HEADERS, TYPE_HEADERS, read_cells, with_cell_table, with_columns
@@ -107,8 +107,8 @@ def read(
     elif _is_coded(barcodes) and not given and site_columns is None:
         check_size(barcodes.sizes["cell"], barcodes.sizes["site"])
         names = [[as_name(name) for name in barcodes[dim].to_numpy().tolist()] for dim in ("cell", "site")]
-        simulated = bool(barcodes.attrs.get("simulated"))
-        data = assemble(barcodes.transpose("cell", "site").to_numpy(), names[0], names[1], simulated=simulated)
+        codes = barcodes.transpose("cell", "site").to_numpy()
+        data = assemble(codes, names[0], names[1], simulated=is_simulated(barcodes))
     elif (annotated := as_anndata(barcodes)) is not None:
         data = _from_anndata(annotated, key, coding)
     else:

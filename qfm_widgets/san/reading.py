@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, check_choice, check_limit, check_number, listing, natural_order
+from ..core import InputError, check_choice, check_limit, check_number, is_simulated, listing, natural_order
 from ..io import Table, TableLike, read_table
 from .experiment import Experiment, as_samples
 from .kernels import Floats
@@ -106,7 +106,8 @@ def read(
             f"In {factors.isna().sum()} sample(s) the most common read count was taken as one cell, which tends to "
             "make lineages too small. Give reads_per_cell if you know it."
         )
-    return Experiment(as_samples(samples), np.concatenate(reads), sizes, float(labels_per_cell), tuple(reader.notes))
+    checked = (as_samples(samples), np.concatenate(reads), sizes, float(labels_per_cell))
+    return Experiment(*checked, tuple(reader.notes), is_simulated(lineage_reads))
 
 
 def read_rdata(path: str | os.PathLike[str]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:

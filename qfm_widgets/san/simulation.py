@@ -10,9 +10,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from ..core import InputError, Result, RngLike, check_limit, kernel, listing, run_tasks, seed_from, stream
+from ..core import InputError, Result, RngLike, check_limit, check_number, kernel, listing, run_tasks, seed_from, stream
 from .kernels import Floats
-from .model import CELL_TYPES, RETIRE, S_TO_A, Model, Sequencing, checked_days
+from .model import CELL_TYPES, MAX_DAY, RETIRE, S_TO_A, Model, Sequencing, checked_days
 from .theory import mean_counts
 
 Counts = NDArray[np.int64]
@@ -92,6 +92,7 @@ def simulate_part(model: Model, last_day: float, *, rng: RngLike = None) -> Orga
     >>> simulate_part(paper_model(), 40, rng=1)
     <Organoid (simulated): 10,000 lineages to day 40>
     """
+    last_day = check_number("last_day", last_day, 0, MAX_DAY)
     affordable = _QUICK_EVENTS * model.founders / (expected_events(model, last_day) + 1)
     founders = max(int(min(model.founders, _QUICK_FOUNDERS, affordable)), 1)
     return simulate(replace(model, founders=founders), np.linspace(0, last_day, 41), rng=rng)

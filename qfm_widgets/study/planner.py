@@ -30,7 +30,7 @@ from .scores import SCORES, score
 from .trial import METHODS, inferred_tree
 
 DESIGN = ("cells_per_type", "sites", "rates", "dropout", "replicates")
-MAX_RUNS = 1_000_000
+MAX_RUNS, MAX_REPLICATES = 1_000_000, 100
 
 
 def plan(
@@ -137,7 +137,7 @@ def _checked_axes(*given: Any) -> list[list[Any]]:
             return value
         if name in ("rates", "dropout"):
             return check_number(name, value, 0, 1 if name == "dropout" else np.inf)
-        return check_count(name, value, 1)
+        return check_count(name, value, 1, MAX_REPLICATES if name == "replicates" else np.inf)
 
     axes = []
     for name, values in zip(DESIGN, given, strict=True):
@@ -169,6 +169,6 @@ def _scores(true: FateMap, method: str, simulation: dict[str, Any], seed: int, t
         recorder = {"rates": runs[0].sites}  # replicates come from one line
     trees, types = [inferred_tree(run, method) for run in runs], [run.types for run in runs]
     free = icefase.infer(trees, types, method=METHODS[method][1])
-    given = icefase.infer(free, method=METHODS[method][1], topology=true.tree.to_newick())
+    given = icefase.infer(free, topology=true.tree.to_newick())
     scores = score(runs[0], given) | {name: value for name, value in score(runs[0], free).items() if name in SCORES[:2]}
     return [scores[name] for name in SCORES]

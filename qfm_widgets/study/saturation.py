@@ -74,7 +74,7 @@ def saturation(
     # With few of a state's cells sampled, the default leans on its model, which halving the cells hardly moves.
     informed = result.states.get("sampling_fraction", 1.0) > WELL_SAMPLED
     settled = {
-        f"{name}_settled": ((move**2).mean("repeat", skipna=False) <= limits[name] ** 2) & informed
+        f"{name}_settled": ((move**2).mean("repeat", skipna=False) ** 0.5 <= limits[name]) & informed
         for name, move in moves.items()
     }
     return table.assign(
@@ -95,9 +95,8 @@ def _subsampled(result: IceFaseResult, seed: int, task: tuple[float, int]) -> np
         trees.append(tree.subtree(cells.index[by_type.cumcount() < share * by_type.transform("size")]))
         types.append(labels.sel(cell=trees[-1].leaf_names))
     fewer = replace(result, trees=tuple(trees), types=tuple(types))
-    settings: dict[str, Any] = {**result.settings, "topology": None}
-    fixed: dict[str, Any] = settings | {"topology": result.topology.to_newick(), "cutoff": 0.0}
-    return _estimates(result, icefase.infer(fewer, **settings), icefase.infer(fewer, **fixed))
+    fixed = icefase.infer(fewer, topology=result.topology.to_newick(), cutoff=0.0)
+    return _estimates(result, icefase.infer(fewer, topology=None), fixed)
 
 
 def _estimates(whole: IceFaseResult, free: IceFaseResult, fixed: IceFaseResult) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -52,7 +53,7 @@ def cell_tree(run: Run, *, method: str = "default") -> phylotime.PhylotimeResult
     >>> cell_tree(run, method="paper").tree.n_leaves
     60
     """
-    clock = {"total_time": run.total_time, "start_time": run.start_time}
+    clock: dict[str, Any] = {"total_time": run.total_time, "start_time": run.start_time}
     return phylotime.infer(run.barcodes, cells=run.types, time_unit=run.fate_map.time_unit, method=method, **clock)
 
 

@@ -1,7 +1,6 @@
 """The widget of CLiNC."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from .. import clinc
@@ -99,7 +98,7 @@ class ClincWidget(AnalysisWidget):
         first = self.memo(
             SIMULATE, sources, lambda: clinc.infer(clinc.simulate(process, state.clones, rng=0), method=method)
         )
-        found = replace(clinc.infer(first, method=method, fdr=state.fdr, repair=state.repair), simulated=True)
+        found = clinc.infer(first, fdr=state.fdr, repair=state.repair)
         inferred = charts.hierarchy_panel(found, "Inferred from the simulated clones")
         panels = [
             charts.process_panel(process),

@@ -229,7 +229,8 @@ class HspcWidget(AnalysisWidget):
 
 
 def _is_example(result: Any) -> bool:
-    return isinstance(result, FlowFit) and result.simulated
+    """Only the example's counts have a ready-made second condition and trajectory."""
+    return isinstance(result, FlowFit) and result.simulated and result.counts.equals(hspc.example().counts)
 
 
 def _flow(state: State) -> FlowFit | FlowModel:

@@ -61,7 +61,7 @@ def test_the_repair_puts_a_displaced_type_back():
     options = {"transitions": [("E+F", "A", 0.3)], "tree": "((((A,B),C),D),((E,F),G));", "clones": 50_000}
     process, distorted = run(**options, repair=False)
     assert "B+C" in distorted.clades["clade"]
-    repaired = clinc.infer(distorted)
+    repaired = clinc.infer(distorted, repair=True)
     assert repaired.hierarchy.same_as(process.hierarchy)
     assert found(repaired) == {("E+F", "A")}
     assert (repaired.clades["support"] > 0.95).all()

@@ -34,7 +34,7 @@ def paper(shared):
 
 @pytest.fixture(scope="module")
 def default(paper):
-    return clinc.infer(paper)
+    return clinc.infer(paper, method="default")
 
 
 def test_covariances_joins_and_tree(paper, expected):

@@ -1,12 +1,11 @@
 """A simulated trajectory, in which cells renew at the root, speed up and multiply midway, and then leave."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from ...core import RngLike, seed_from, stream
+from ...core import RngLike, seed_from, simulated_table, stream
 from .fitting import fit_trajectory
 from .model import FINAL_FINENESS, Dynamics, spline_basis
 from .result import TrajectoryFit
@@ -38,7 +37,7 @@ def example_cells(rng: RngLike = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
         position = (random.choice(_GRID, _SEQUENCED, p=density / density.sum()) + random.random(_SEQUENCED)) / _GRID
         cells.append(pd.DataFrame({**where, "pseudotime": position}))
         sizes.append({**where, "size": solved[visit].sum() * random.lognormal(-0.02, 0.2)})
-    return pd.concat(cells, ignore_index=True), pd.DataFrame(sizes)
+    return simulated_table(pd.concat(cells, ignore_index=True)), simulated_table(pd.DataFrame(sizes))
 
 
 @cache
@@ -48,4 +47,4 @@ def example_trajectory() -> TrajectoryFit:
     >>> example_trajectory()
     <TrajectoryFit (simulated): 7,200 cells from 18 animals at 6 times>
     """
-    return replace(fit_trajectory(*example_cells(), smoothing=3, starts=1), simulated=True)
+    return fit_trajectory(*example_cells(), smoothing=3, starts=1)

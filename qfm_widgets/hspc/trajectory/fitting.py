@@ -7,7 +7,17 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from ...core import InputError, RngLike, check_choice, check_count, check_number, run_tasks, seed_from, stream
+from ...core import (
+    InputError,
+    RngLike,
+    check_choice,
+    check_count,
+    check_number,
+    is_simulated,
+    run_tasks,
+    seed_from,
+    stream,
+)
 from ...io import TableLike
 from ..flow import METHODS
 from ..graph import Floats
@@ -57,7 +67,7 @@ def fit_trajectory(
     >>> from qfm_widgets import hspc
     >>> cells, sizes = hspc.example_cells()
     >>> fit_trajectory(cells, sizes, smoothing=3, starts=1)
-    <TrajectoryFit: 7,200 cells from 18 animals at 6 times>
+    <TrajectoryFit (simulated): 7,200 cells from 18 animals at 6 times>
     """
     check_choice("method", method, METHODS)
     by_paper, seed = method == "paper", seed_from(rng)
@@ -69,7 +79,8 @@ def fit_trajectory(
     points = [_start(sample, stream(seed, start)) for start in range(starts)]
     result = (_fit_published if by_paper else _fit_default)(sample, points, smoothing, executor)
     settings = {"method": method, "smoothing": smoothing, "starts": starts}
-    return replace(result, settings=settings, seed=seed, notes=(*notes, *more, *result.notes))
+    notes += [*more, *result.notes]
+    return replace(result, settings=settings, seed=seed, notes=tuple(notes), simulated=is_simulated(cells))
 
 
 def _start(sample: Sample, random: np.random.Generator) -> Floats:
