@@ -21,7 +21,7 @@ _CLASSES = {"slow": (0.0013, 1.1), "intermediate": (0.09, 0.70), "fast": (0.57, 
 _FAST_SHARE = 9 / 32  # of MARC1's fast and intermediate guides
 SPEEDS = ("mixed", *_CLASSES)
 # Two mutations give the same allele with probability 0.048, as in MARC1.
-_MARC1_ALLELES: NDArray[np.float64] = np.arange(1, 1001, dtype=np.float64) ** -1.1
+MARC1_ALLELES: NDArray[np.float64] = np.arange(1, 1001, dtype=np.float64) ** -1.1
 
 
 class Recorder(NamedTuple):
@@ -44,7 +44,7 @@ def make_recorder(
         names = _site_names(n_sites)
     else:
         names, values = _read_rates(rates)
-    return Recorder(names, values, [_MARC1_ALLELES] * len(names) if priors is None else _read_priors(priors, names))
+    return Recorder(names, values, [MARC1_ALLELES] * len(names) if priors is None else _read_priors(priors, names))
 
 
 def _site_names(count: int) -> NDArray[np.object_]:
