@@ -1,13 +1,16 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 import pytest
 import xarray as xr
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import qfm_widgets as qw
 from qfm_widgets.core import Result, run_tasks, stream
+from qfm_widgets.core.blas import one_blas_thread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,3 +71,20 @@ def test_cancelling_stops_a_job_and_progress_is_reported():
         run_tasks(draw, range(100), label="x")
     assert seen == sorted(seen)
     assert seen[-1] < 0.2
+
+
+def test_blas_has_one_thread_until_the_last_job_ends():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    import_module("scipy.linalg")
+    with threadpool_limits(2, user_api="blas"):
+        usual, first, second = threads(), one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() == {1}
+        second.__exit__(None, None, None)
+        assert threads() == usual
+        assert run_tasks(lambda _: threads(), range(2), label="Counting") == [{1}, {1}]
+        assert threads() == usual

@@ -10,6 +10,7 @@ from typing import Any
 
 from tqdm.std import tqdm
 
+from .blas import one_blas_thread
 from .errors import Cancelled
 
 Advance = Callable[[float], None]
@@ -103,7 +104,8 @@ def stage(label: str) -> Iterator[Advance]:
     token = _in_stage.set(True)
     try:
         advance(0.0)
-        yield advance
+        with one_blas_thread():
+            yield advance
     finally:
         _in_stage.reset(token)
         for bar in bars:
