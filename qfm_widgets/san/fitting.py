@@ -126,7 +126,7 @@ def refit(result: SanResult, *, posterior: bool = True, executor: Executor | Non
         return with_cautions(_sample(start, target, seed, executor))
     cloud = sampler.prior_cloud(target, 400, seed, executor)
     starts = np.vstack([model.rates.flat[free], cloud.rates[np.argsort(-cloud.log_likelihood)[:2]]])
-    best = sampler.maximise(target, starts)
+    best = sampler.maximise(target, starts, executor)
     return with_cautions(replace(_at(start, best), parameters=rate_table(start.free, best=best)))
 
 

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from ..core import InputError, checkpoint, run_tasks, stage, stream
+from ..core import InputError, checkpoint, run_tasks, stream
 from .kernels import Floats
 from .mixture import Mixture, effective_size
 from .target import Target
@@ -62,8 +62,15 @@ def prior_cloud(target: Target, count: int, seed: int, executor: Executor | None
     return Cloud(target.coordinates(rates), rates, values, values)
 
 
-def maximise(target: Target, starts: Floats) -> Floats:
+def maximise(target: Target, starts: Floats, executor: Executor | None = None) -> Floats:
     """The rates of highest likelihood that a simplex search finds from any of `starts`."""
+    points = list(target.coordinates(np.clip(starts, 0, target.max_rate)))
+    found = run_tasks(partial(_simplex_search, target), points, label="Finding the best rates", executor=executor)
+    return min(found, key=lambda optimum: optimum[0])[1].round(4)
+
+
+def _simplex_search(target: Target, start: Floats) -> tuple[float, Floats]:
+    """The least cost found, and its rates."""
     from scipy.optimize import minimize  # slow to import
 
     def bounded(point: Floats) -> tuple[Floats, float]:
@@ -76,14 +83,10 @@ def maximise(target: Target, starts: Floats) -> Floats:
         rates, excess = bounded(point)
         return min(10 * excess - target.log_likelihood(rates)[0], 1e30)
 
-    found = []
-    with stage("Finding the best rates") as advance:
-        for start in target.coordinates(np.clip(starts, 0, target.max_rate)):
-            simplex = np.vstack([start, start + 0.1 * np.eye(len(start))])
-            options = {"initial_simplex": simplex, "fatol": 2e-3, "xatol": 0.02, "maxfev": 150 * len(start)}
-            found.append(minimize(cost, start, method="Nelder-Mead", options=options))
-            advance(len(found) / len(starts))
-    return bounded(min(found, key=lambda optimum: optimum.fun).x)[0][0].round(4)
+    simplex = np.vstack([start, start + 0.1 * np.eye(len(start))])
+    options = {"initial_simplex": simplex, "fatol": 2e-3, "xatol": 0.02, "maxfev": 150 * len(start)}
+    optimum = minimize(cost, start, method="Nelder-Mead", options=options)
+    return optimum.fun, bounded(optimum.x)[0][0]
 
 
 def anneal(target: Target, seed: int, executor: Executor | None) -> Iterator[tuple[Cloud, Mixture, float]]:
