@@ -36,7 +36,7 @@ def cases(large: bool) -> Iterator[Case]:
     if large:
         return
     with tempfile.TemporaryDirectory() as folder, chromium() as browser, jupyterlab(browser, Path(folder)) as lab:
-        label = lab.show("w = qw.FateMapWidget(); w").figure("True fate map").get_by_text("Endoderm", exact=True)
+        label = lab.show("w = qw.FateMapWidget(); w").figure("True fate map").get_by_text("Endoderm", exact=True).last
         label.hover()
         box, page, lags = label.bounding_box(), lab.page, []
         page.evaluate(WATCH, list(FIGURES))

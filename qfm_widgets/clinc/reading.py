@@ -74,6 +74,8 @@ def _counts_of(matrix: Any, types: Sequence[str], clones: Any = None, notes: Seq
 
 def _holds_words(table: Table, column: str) -> bool:
     """A column of counts with one typo in it is not a column of names."""
+    if pd.api.types.is_any_real_numeric_dtype(table.frame[column]):
+        return False
     head = [str(cell) for cell in table.frame[column].head(200)]
     return 2 * sum(as_number(cell, ".") is None and as_number(cell, ",") is None for cell in head) > len(head)
 

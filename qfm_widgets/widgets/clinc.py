@@ -95,10 +95,12 @@ class ClincWidget(AnalysisWidget):
         tree, method = state.result.tree, state.method
         process = clinc.Process(tree, [(state.source, state.target, state.share)], state.label_error)
         sources = [tree.to_newick(), state.source, state.target, state.share, state.label_error, state.clones, method]
-        first = self.memo(
-            SIMULATE, sources, lambda: clinc.infer(clinc.simulate(process, state.clones, rng=0), method=method)
+        options = {"method": method, "fdr": state.fdr, "repair": state.repair}
+        found = self.memo(
+            SIMULATE, sources, lambda: clinc.infer(clinc.simulate(process, state.clones, rng=0), **options)
         )
-        found = clinc.infer(first, fdr=state.fdr, repair=state.repair)
+        if not options.items() <= found.settings.items():
+            found = clinc.infer(found, **options)
         inferred = charts.hierarchy_panel(found, "Inferred from the simulated clones")
         panels = [
             charts.process_panel(process),
