@@ -247,7 +247,7 @@ def family_panels(lineage: xr.Dataset, model: Model) -> list[Panel]:
 
 def _family() -> alt.Chart:
     legend = alt.Legend(
-        title="Level, relative to the median cell", labelExpr="format(pow(2, datum.value), '.2~r') + '×'"
+        title="Level, relative to the median cell", labelExpr="format(pow(2, datum.value), '.2~r') + '×'", padding=8
     )
     return (
         chart("cells")
