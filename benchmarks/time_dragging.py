@@ -1,17 +1,14 @@
 """From a mouse move on a commitment to the redrawn true and recovered maps, in JupyterLab."""
 
 import statistics
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .harness import Case, Measured
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
 from browser.driver import chromium, jupyterlab
+
+from .harness import Case, Measured
 
 FIGURES = {"True fate map": 0.1, "Recovered fate map": 0.5}  # the targets
 MOVES = 12

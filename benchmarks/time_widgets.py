@@ -1,18 +1,15 @@
 """In JupyterLab and Chromium: from a slider's input to the frame after the new drawing, and panning the tree."""
 
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
+
+from browser import driver
 
 from qfm_widgets._registry import ANALYSES
 
 from .harness import Case, Measured
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from browser import driver
 
 # The thumb goes to and fro over a few positions near its start, so that the model stays a sensible one.
 MOVE = """async (range, percent) => {
