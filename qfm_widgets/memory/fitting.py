@@ -64,16 +64,8 @@ def fit(
         nuts.check_available(max(len(each.values) for each in genes))
     prior = prior or ("paper" if method == "paper" else "weak")
     settings = {"sampler": sampler, "method": method, "prior": prior, "noise": noise, "rng": seed_from(rng)}
-    return GeneFits.of(
-        [
-            _fit(
-                each,
-                {"half_life": check_number("half_life", half_lives[each.gene], 0, above=True), **settings},
-                executor,
-            )
-            for each in genes
-        ]
-    )
+    half_lives = {each.gene: check_number("half_life", half_lives[each.gene], 0, above=True) for each in genes}
+    return GeneFits.of([_fit(each, {"half_life": half_lives[each.gene], **settings}, executor) for each in genes])
 
 
 def refit(result: MemoryResult | GeneFits, **changes: Any) -> Any:
