@@ -12,7 +12,7 @@ import pandas as pd
 
 import qfm_widgets as qw
 from qfm_widgets.core import run_tasks
-from qfm_widgets.datasets.lineage import embryo
+from qfm_widgets.fatemap.examples import embryo
 
 FIRST_SEED = 50_000  # development used seeds below 1,100, with founder doubling times of 0.5, 0.6 and 0.8 days
 DESIGNS = list(itertools.product((0.6, 0.45, 0.9), (16, 32), (0.0, 0.2), ("capped", "proportional")))

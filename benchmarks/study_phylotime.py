@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 import qfm_widgets as qw
-from qfm_widgets.phylotime.filters import Filters
+from qfm_widgets.phylotime.inputs.filters import Filters
 from qfm_widgets.phylotime.model import in_content_order
+from qfm_widgets.phylotime.posterior.sampler import START_CELLS, refine
 from qfm_widgets.phylotime.problem import Clock, Problem
-from qfm_widgets.phylotime.sampler import START_CELLS, refine
 from qfm_widgets.tree import matching_nodes, pair_time_rmse, robinson_foulds
 
 from .harness import SHARED

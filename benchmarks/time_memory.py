@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from qfm_widgets import memory
-from qfm_widgets.memory.problem import Problem
+from qfm_widgets.memory.posterior.problem import Problem
 
 from .dense_memory import dense_log_likelihood, dense_problems
 from .harness import SHARED, Case, Peer, warm_seconds

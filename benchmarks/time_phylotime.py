@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 import qfm_widgets as qw
-from qfm_widgets.phylotime.pairs import condensed_times
+from qfm_widgets.phylotime.pairwise.pairs import condensed_times
 
 from .harness import SHARED, Case, Peer, clock
 from .peer_phylotime import run_peer

@@ -13,7 +13,6 @@ class Analysis:
     title: str
     widget: str  # class in widgets/<word>.py
     entry: str  # the function behind the subcommand, as "module:name"
-    example: str  # a function of no arguments that returns a simulated result
     citation: str
     # For the upload form: each argument that takes a file, with the roles of its columns (None if it is no table).
     files: Mapping[str, tuple[str, ...] | None]
@@ -28,31 +27,31 @@ _PHILLIPS = "Phillips et al., Memory and relatedness of transcriptional activity
 
 ANALYSES = {
     "fatemap": Analysis(
-        "Fate map and simulated experiment", "FateMapWidget", "fatemap:simulate", "datasets.lineage:run", _FANG,
+        "Fate map and simulated experiment", "FateMapWidget", "fatemap:simulate", _FANG,
         {"fate_map": ("state", "parent", "commitment_time", "share", "doubling_time")}, {"sampling_time": float},
     ),
     "phylotime": Analysis(
-        "Phylotime cell tree", "PhylotimeWidget", "phylotime:infer", "datasets.lineage:cell_tree", _FANG,
+        "Phylotime cell tree", "PhylotimeWidget", "phylotime:infer", _FANG,
         {"barcodes": ("cell",), "cells": ("cell", "type")}, {"total_time": float},
     ),
     "icefase": Analysis(
-        "ICE-FASE fate map", "IceFaseWidget", "icefase:infer", "datasets.lineage:progenitors", _FANG,
+        "ICE-FASE fate map", "IceFaseWidget", "icefase:infer", _FANG,
         {"tree": None, "types": ("cell", "type")},
     ),
     "clinc": Analysis(
-        "CLiNC hierarchy", "ClincWidget", "clinc:infer", "clinc:example", _WEINREB, {"counts": ("clone", "type")},
+        "CLiNC hierarchy", "ClincWidget", "clinc:infer", _WEINREB, {"counts": ("clone", "type")},
     ),
     "san": Analysis(
-        "SAN lineage sizes", "SanWidget", "san:fit", "san:example", _PFLUG,
+        "SAN lineage sizes", "SanWidget", "san:fit", _PFLUG,
         {"lineage_reads": ("day", "sample", "reads"), "organoid_sizes": ("day", "cells"), "sequencing": ("sample",)},
     ),
     "hspc": Analysis(
-        "HSPC flow of cells", "HspcWidget", "hspc:fit", "hspc:example", _KUCINSKI,
+        "HSPC flow of cells", "HspcWidget", "hspc:fit", _KUCINSKI,
         {"counts": ("time", "replicate", "cluster", "labelled", "unlabelled"), "edges": ("source", "target")},
         {"root": str},
     ),
     "memory": Analysis(
-        "Sister-cell memory", "MemoryWidget", "memory:fit", "memory:example", _PHILLIPS,
+        "Sister-cell memory", "MemoryWidget", "memory:fit", _PHILLIPS,
         {"traces": ("pair", "cell", "time", "value")}, {"half_life": float, "frame_interval": float},
     ),
 }  # fmt: skip
@@ -65,3 +64,8 @@ def resolve(target: str) -> Any:
     """Import a "module:name" of this package."""
     module, name = target.split(":")
     return getattr(import_module(f"qfm_widgets.{module}"), name)
+
+
+def example_of(word: str) -> Any:
+    """An analysis's result on simulated data. Through this, the three analyses of one paper share an embryo."""
+    return resolve(f"{word}:example")()

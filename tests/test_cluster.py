@@ -7,7 +7,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import qfm_widgets as qw
-from qfm_widgets.datasets.lineage import embryo
+from qfm_widgets.fatemap.examples import embryo
 
 
 @pytest.fixture(scope="module")

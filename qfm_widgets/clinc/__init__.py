@@ -1,7 +1,8 @@
 """CLiNC: a hierarchy of cell types from clone counts, with its symmetry violations and cross-tree transitions."""
 
-from .api import EXAMPLE, example, infer, reanalyse
+from .api import infer, reanalyse
 from .counts import MAX_CLONES, MAX_TYPES, Counts
+from .examples import EXAMPLE, example
 from .reading import read
 from .result import ClincResult
 from .simulation import Process, random_tree, simulate

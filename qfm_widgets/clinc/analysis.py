@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 from scipy.special import chdtrc
 
-from ..core import listing
+from ..core import Note, caution, listing, remark
 from .counts import Counts
-from .fitting import MAX_SHARE, Fit
+from .direct_fit import MAX_SHARE, Fit
 from .hierarchy import Hierarchy, join
 from .label_error import best_label_error
 from .moments import Floats, Moments, normalized
@@ -29,7 +29,7 @@ class Findings:
     symmetry: Symmetry
     cost: Floats
     transitions: list[Transition]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 def joined(moments: Moments, offset: float = 0.0) -> Hierarchy:
@@ -57,26 +57,28 @@ def find(moments: Moments, fit: Fit | None, method: str, fdr: float, repair: boo
         cost = costs(hierarchy, violations)
         transitions, proven = (fit.transitions, True) if fit else explain(hierarchy, violations, cost)
         doubt = "There are too many violations for an exact search, so a cheaper set of transitions may exist."
-        return Findings(hierarchy, symmetry, cost, transitions, () if proven else (doubt,))
+        return Findings(hierarchy, symmetry, cost, transitions, () if proven else (caution("search_limited", doubt),))
 
     if fit:
         return on(Hierarchy(fit.parent, moments.types))
     found = on(joined(moments, _offset(method)))
     tried = [found.hierarchy]
-    repairs: list[str] = []
+    repairs: list[Note] = []
     while repair and len(repairs) < _MOST_REPAIRS and (fault := distortion(found.hierarchy, found.transitions)):
         edge, repaired = fault
         if any(map(repaired.same_as, tried)):
             break
         moved, partner = found.hierarchy.names[list(edge)]
-        repairs.append(f"The tree was repaired: incoming cells had pulled {moved} away from {partner}.")
+        repairs.append(
+            remark("repaired", f"The tree was repaired: incoming cells had pulled {moved} away from {partner}.")
+        )
         tried.append(repaired)
         found = on(repaired)
     return replace(found, notes=(*repairs, *found.notes))
 
 
 def analyse(
-    counts: Counts, moments: Moments, fit: Fit | None, settings: dict[str, Any], notes: list[str]
+    counts: Counts, moments: Moments, fit: Fit | None, settings: dict[str, Any], notes: list[Note]
 ) -> ClincResult:
     method = settings["method"]
     found = find(moments, fit, method, settings["fdr"], settings["repair"])
@@ -185,24 +187,43 @@ def _influence_table(counts: Counts, moments: Moments, symmetry: Symmetry) -> xr
     )
 
 
-def _cautions(result: ClincResult) -> list[str]:
+def _cautions(result: ClincResult) -> list[Note]:
     notes, fit = [], result.fit
     if result.moments.n_clones < _FEW_CLONES:
-        notes.append(f"With fewer than {_FEW_CLONES} clones, the tree and the z-scores are rough.")
+        notes.append(
+            caution("few_clones", f"With fewer than {_FEW_CLONES} clones, the tree and the z-scores are rough.")
+        )
     if weak := int((result.clades["support"].values < WEAK_SUPPORT).sum()):
         total = result.clades.sizes["clade"]
         notes.append(
-            f"The tree is uncertain: {weak} of its {total} clades recur in under {WEAK_SUPPORT:.0%} of resamples."
+            caution(
+                "weak_tree",
+                f"The tree is uncertain: {weak} of its {total} clades recur in under {WEAK_SUPPORT:.0%} of resamples.",
+            )
         )
     if len(pivotal := result.influence["clone"].values[result.influence["changes_tree"].values]):
-        notes.append(f"Leaving out a single clone changes the joined tree: {listing(pivotal, 3)}.")
+        notes.append(
+            caution("dominant_clone", f"Leaving out a single clone changes the joined tree: {listing(pivotal, 3)}.")
+        )
     if result.label_error and not result.label_error_leaves:
         notes.append(
-            f"Mislabelling {100 * result.label_error:.3g}% of the cells at random would explain every violation, "
-            "with no transition."
+            caution(
+                "label_error",
+                f"Mislabelling {100 * result.label_error:.3g}% of the cells at random would explain every violation, "
+                "with no transition.",
+            )
         )
     if fit and fit.dof > 0 and chdtrc(fit.dof, fit.chi2) < 1e-3:
-        notes.append("The fitted model does not describe the data: its chi-square is too large. Treat it as a sketch.")
+        notes.append(
+            caution(
+                "misfit",
+                "The fitted model does not describe the data: its chi-square is too large. Treat it as a sketch.",
+            )
+        )
     if fit and MAX_SHARE in fit.share:
-        notes.append(f"A share is at its bound of {MAX_SHARE}, so the tree may be wrong around that transition.")
+        notes.append(
+            caution(
+                "at_limit", f"A share is at its bound of {MAX_SHARE}, so the tree may be wrong around that transition."
+            )
+        )
     return notes

@@ -21,19 +21,16 @@ from ..core import (
     seed_from,
     stream,
 )
-from . import fitting
+from . import direct_fit
 from .analysis import analyse, arrow, find, joined
 from .moments import Moments, measure, pair_errors
 from .reading import read
 from .result import ClincResult
-from .simulation import Process, simulate
 
 METHODS = ("default", "paper", "fit")
 MAX_FDR = 0.5
 _RESAMPLES = {"default": 200, "paper": 5000, "fit": 200}
 _LEAST_FOR_PAPER, _MOST_RESAMPLES = 100, 10_000
-
-EXAMPLE = Process("(((Ery,Meg),(Baso,Eos)),((Neu,Mono),(DC,(B,NK))));", [("Baso+Eos", "Neu", 0.2)])
 
 
 @keeping_settings
@@ -66,6 +63,7 @@ def infer(
     columns: your headers for "clone", "type" and "count".
     types: the names of the columns of a bare matrix.
 
+    >>> from qfm_widgets.clinc import EXAMPLE, simulate
     >>> result = infer(simulate(EXAMPLE, 20_000, rng=1))
     >>> result.transitions["source"].item(), result.transitions["target"].item()
     ('Baso+Eos', 'Neu')
@@ -87,7 +85,7 @@ def infer(
     checked = earlier.counts if earlier else read(counts, layout=layout, columns=columns, types=types)
     kept, notes = checked.usable_types(settings["include"], settings["min_shared"])
     if method == "fit":
-        check_limit("cell types for method='fit'", len(kept), fitting.MAX_FIT_TYPES, "Choose some with include=.")
+        check_limit("cell types for method='fit'", len(kept), direct_fit.MAX_FIT_TYPES, "Choose some with include=.")
     n_resamples = _RESAMPLES[method] if resamples is None else settings["resamples"]
     wanted = (kept, n_resamples, settings["rng"])
     if earlier and (earlier.moments.types.tolist(), len(earlier.moments.resampled), earlier.seed) == wanted:
@@ -99,8 +97,8 @@ def infer(
     return replace(result, simulated=is_simulated(counts))
 
 
-def _fit(matrix: Any, moments: Moments) -> fitting.Fit:
-    return fitting.fit(moments, pair_errors(matrix, moments), joined(moments))
+def _fit(matrix: Any, moments: Moments) -> direct_fit.Fit:
+    return direct_fit.fit(moments, pair_errors(matrix, moments), joined(moments))
 
 
 def reanalyse(result: ClincResult, *, runs: int = 100, executor: Executor | None = None) -> ClincResult:
@@ -138,12 +136,3 @@ def _reanalysis(matrix: Any, types: list[str], settings: dict[str, Any], run: in
     found = find(moments, fit, method, settings["fdr"], settings["repair"])
     edges = [edge for each in found.transitions for edge in (each.edge, *each.alternatives)]
     return {*found.hierarchy.names, *(arrow(found.hierarchy, edge) for edge in edges)}
-
-
-def example() -> ClincResult:
-    """Simulated blood: 8,000 clones, with a fifth of the neutrophils made by the basophils' progenitor.
-
-    >>> example().simulated
-    True
-    """
-    return infer(simulate(EXAMPLE, 8000, rng=0))

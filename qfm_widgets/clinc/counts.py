@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..core import InputError, Record, check_limit, listing
+from ..core import InputError, Note, Record, check_limit, listing, remark
 
 MAX_TYPES = 64  # a clade is a 64-bit mask
 MAX_CLONES = 10_000_000
@@ -48,11 +48,11 @@ class Counts(Record):
     cells: NDArray[np.float32]
     types: NDArray[np.object_]
     clones: NDArray[np.object_] | None  # None if the rows have no names
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @classmethod
     def of(
-        cls, by_type: Mapping[str, Column], n_clones: int, clones: Any = None, notes: Sequence[str] = ()
+        cls, by_type: Mapping[str, Column], n_clones: int, clones: Any = None, notes: Sequence[Note] = ()
     ) -> "Counts":
         """From each type's column. The fixed order of types frees results from that of the input."""
         types = sorted(by_type, key=lambda name: (-by_type[name].cells.sum(dtype=float), name))
@@ -83,7 +83,7 @@ class Counts(Record):
     def names_of(self, rows: NDArray[np.intp]) -> NDArray[np.object_]:
         return np.array([f"row {row + 1}" for row in rows], dtype=object) if self.clones is None else self.clones[rows]
 
-    def usable_types(self, include: Sequence[str] | None, min_shared: int) -> tuple[list[str], list[str]]:
+    def usable_types(self, include: Sequence[str] | None, min_shared: int) -> tuple[list[str], list[Note]]:
         """The types that can be placed in a tree, and a note for each reason to leave some out."""
         unknown = [name for name in include or () if name not in self.types]
         if unknown:
@@ -107,7 +107,9 @@ class Counts(Record):
         kept, notes = np.ones(len(types), dtype=bool), []
         for reason, applies in reasons.items():
             if (applies & kept).any():
-                notes.append(f"Left out, with {reason}: {listing(types[applies & kept], MAX_TYPES)}.")
+                notes.append(
+                    remark("left_out", f"Left out, with {reason}: {listing(types[applies & kept], MAX_TYPES)}.")
+                )
             kept &= ~applies
         if kept.sum() < 3:
             raise InputError(" ".join([f"CLiNC needs at least three cell types, and has {kept.sum()}.", *notes]))

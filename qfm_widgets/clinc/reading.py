@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core import InputError, check_choice, listing, look_alike
+from ..core import InputError, Note, check_choice, listing, look_alike, remark
 from ..io import Table, as_anndata, read_table, slot
-from ..io.cells import BLANKS, as_name, as_number, header_key
+from ..io.entries import BLANKS, as_name, as_number, header_key
 from .counts import MAX_TYPES, Column, Counts, check_size
 
 LAYOUTS = ("wide", "long", "transposed")
@@ -65,7 +65,7 @@ def _from_matrix(matrix: Any, types: Sequence[str] | None) -> Counts:
     return _counts_of(matrix, names)
 
 
-def _counts_of(matrix: Any, types: Sequence[str], clones: Any = None, notes: Sequence[str] = ()) -> Counts:
+def _counts_of(matrix: Any, types: Sequence[str], clones: Any = None, notes: Sequence[Note] = ()) -> Counts:
     check_size(*matrix.shape)
     columns = (row.toarray() for row in sparse.csr_array(matrix.T)) if sparse.issparse(matrix) else np.asarray(matrix).T
     by_type = {name: Column.of(name, values) for name, values in zip(types, columns, strict=True)}
@@ -106,7 +106,7 @@ def _from_wide(table: Table, clone: str | None, named: bool = False) -> Counts:
             "For a table with a row for each cell, pass columns={'clone': ..., 'type': ...}."
         )
     notes, by_type, blanks = [*table.notes], {}, 0
-    notes += [f"The column {name!r} is not a cell type and was left out." for name in totals]
+    notes += [remark("left_out", f"The column {name!r} is not a cell type and was left out.") for name in totals]
     for name in types:
         if _holds_words(table, name):
             raise table.error(
@@ -124,7 +124,7 @@ def _from_wide(table: Table, clone: str | None, named: bool = False) -> Counts:
             raise table.error(f"it numbers the rows. Pass columns={{'clone': {name!r}}}.", column=name)
         blanks += int(np.isnan(values).sum())
         by_type[name] = Column.of(name, np.nan_to_num(values))
-    notes += [f"{blanks:,} empty entries were read as no cells."] * bool(blanks)
+    notes += [remark("codes", f"{blanks:,} empty entries were read as no cells.")] * bool(blanks)
     clones = None if clone is None else table.names(clone, unique=True)
     return Counts.of(by_type, len(table), clones, notes)
 
@@ -154,7 +154,10 @@ def _from_long(table: Table, columns: dict[str, str], per_cell: bool = False) ->
             if not _holds_words(table, name):
                 problem = f"this may be the number of cells. Pass columns={{'count': {name!r}}}, or delete it."
                 raise table.error(problem, column=name)
-    notes = [*table.notes, *[f"{(~known).sum():,} rows with no clone or no type were left out."] * (not known.all())]
+    notes = [
+        *table.notes,
+        *[remark("left_out", f"{(~known).sum():,} rows with no clone or no type were left out.")] * (not known.all()),
+    ]
     return _counts_of(matrix, types[used_types].tolist(), clones[used_clones], notes)
 
 
@@ -173,5 +176,7 @@ def _from_anndata(adata: Any, columns: dict[str, str]) -> Counts:
     check_size(membership.shape[1], len(used))
     _check_spelling(obs, kind, names[used])
     of_type = sparse.csr_array((np.ones(len(typed)), (typed, cols)), shape=(len(codes), len(used)))
-    notes = [f"{len(codes) - len(typed):,} cells with no type were left out."] * (len(typed) < len(codes))
+    notes = [remark("left_out", f"{len(codes) - len(typed):,} cells with no type were left out.")] * (
+        len(typed) < len(codes)
+    )
     return _counts_of(membership.T @ of_type, names[used].tolist(), notes=notes)

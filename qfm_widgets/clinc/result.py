@@ -10,7 +10,7 @@ import xarray as xr
 from ..core import Result, check_count
 from ..tree import Tree
 from .counts import Counts
-from .fitting import Fit
+from .direct_fit import Fit
 from .hierarchy import Hierarchy, Ints
 from .moments import Moments
 from .transitions import Edge, templates

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar
@@ -13,6 +13,10 @@ import xarray as xr
 
 from .._registry import ANALYSES, SHOWN_BY
 from .errors import InputError
+from .format1 import with_typed_notes
+from .notes import NOT_CONVERGED, Note, cautions_first
+
+FORMAT_VERSION = 2
 
 _KINDS: dict[str, type["Record"]] = {}
 
@@ -38,15 +42,22 @@ class Record:
         return xr.DataTree(xr.Dataset(attrs=attrs), children=children)
 
     @staticmethod
-    def from_datatree(tree: xr.DataTree) -> "Record":
+    def from_datatree(tree: xr.DataTree, version: int = FORMAT_VERSION) -> "Record":
         kind = str(tree.attrs.get("kind"))
         package = kind.partition(".")[0]
         if package in ANALYSES or package in SHOWN_BY:
             import_module(f"qfm_widgets.{package}")
         if kind not in _KINDS:
             raise InputError(f"It holds a {kind!r}, which this version does not know. Upgrade qfm-widgets.")
-        fields = json.loads(tree.attrs["fields"])
-        return _KINDS[kind](**{name: _unpack(value, tree) for name, value in fields.items()})
+        fields = {name: _unpack(value, tree, version) for name, value in json.loads(tree.attrs["fields"]).items()}
+        if version == 1:
+            fields = _KINDS[kind].from_format1(with_typed_notes(fields))
+        return _KINDS[kind](**fields)
+
+    @classmethod
+    def from_format1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Today's fields, from those in a file of format 1. A record whose fields have changed overrides this."""
+        return fields
 
     def identical(self, other: object) -> bool:
         """Whether two records hold the same values, names and settings."""
@@ -66,8 +77,13 @@ class Result(Record):
 
     settings: Mapping[str, Any] = field(default_factory=dict)  # keyword arguments that reproduce it
     seed: int | None = None
-    notes: tuple[str, ...] = ()  # what was left out, and what the data cannot support, in plain words
+    notes: tuple[Note, ...] = ()  # what was done to the input, and what the data cannot support
     simulated: bool = False
+
+    @property
+    def converged(self) -> bool:
+        """False if a sampler or an optimiser stopped before its checks passed."""
+        return all(note.kind != NOT_CONVERGED for note in self.notes)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables worth a CSV file. By default, every one-dimensional Dataset among the fields."""
@@ -80,7 +96,13 @@ class Result(Record):
 
     def __repr__(self) -> str:
         head = f"<{type(self).__name__}{' (simulated)' if self.simulated else ''}: {self.summary()}>"
-        return "\n".join([head, *(f"  note: {note}" for note in self.notes)])
+        return "\n".join([head, *note_lines(self.notes)])
+
+
+def note_lines(notes: Iterable[Note]) -> list[str]:
+    """The notes as a repr shows them."""
+    labels = {"caution": "CAUTION", "remark": "note"}
+    return [f"  {labels[note.weight]}: {note}" for note in cautions_first(notes)]
 
 
 def simulated_table(frame: pd.DataFrame) -> pd.DataFrame:
@@ -96,6 +118,8 @@ def is_simulated(source: object) -> bool:
 
 def _pack(value: Any, name: str, children: dict[str, xr.DataTree]) -> Any:
     """Return the JSON that stands for `value`; arrays and records go into `children`."""
+    if isinstance(value, Note):
+        return {"note": [str(value), value.kind, value.weight]}
     if isinstance(value, Mapping) and not isinstance(value, xr.Dataset):
         items = enumerate(value.items())
         return {"dict": [[_pack(k, name, children), _pack(v, f"{name}_{i}", children)] for i, (k, v) in items]}
@@ -117,19 +141,21 @@ def _pack(value: Any, name: str, children: dict[str, xr.DataTree]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _unpack(packed: Any, tree: xr.DataTree) -> Any:
+def _unpack(packed: Any, tree: xr.DataTree, version: int) -> Any:
     if not isinstance(packed, dict):
         return packed
     ((form, content),) = packed.items()
     match form:
+        case "note":
+            return Note(*content)
         case "dict":
-            return {_unpack(key, tree): _unpack(value, tree) for key, value in content}
+            return {_unpack(key, tree, version): _unpack(value, tree, version) for key, value in content}
         case "tuple":
-            return tuple(_unpack(item, tree) for item in content)
+            return tuple(_unpack(item, tree, version) for item in content)
         case "list":
-            return [_unpack(item, tree) for item in content]
+            return [_unpack(item, tree, version) for item in content]
         case "record":
-            return Record.from_datatree(tree.children[content])
+            return Record.from_datatree(tree.children[content], version)
         case "dataset":
             return tree.children[content].to_dataset(inherit=False)
         case "dataarray":

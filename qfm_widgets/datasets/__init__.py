@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._registry import ANALYSES, resolve
+from .._registry import ANALYSES, example_of
 from ..core import check_choice
 from .download import at_hand, citation, fetch, files, load
 
@@ -16,4 +16,4 @@ def example(word: str) -> Any:
     True
     """
     check_choice("word", word, ANALYSES)
-    return resolve(ANALYSES[word].example)()
+    return example_of(word)

@@ -1,11 +1,13 @@
 """Quantitative fate maps, and the cell trees and barcodes that an experiment on one would give."""
 
+from .api import growth, simulate, truth
 from .editing import nearest_possible
+from .examples import example
 from .panel import SHAPES, random
 from .reading import FateMapLike, read
 from .recorder import SPEEDS, rates_from_time_course
+from .result import Run
 from .sampling import SAMPLINGS
-from .simulation import Run, growth, simulate, truth
 
 __all__ = [
     "SAMPLINGS",
@@ -13,6 +15,7 @@ __all__ = [
     "SPEEDS",
     "FateMapLike",
     "Run",
+    "example",
     "growth",
     "nearest_possible",
     "random",

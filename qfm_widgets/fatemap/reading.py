@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core import InputError, listing
 from ..io import Table, load, read_table
-from ..io.cells import header_unit
+from ..io.entries import header_unit
 from ..tree import FateMap, Tree
 
 # A FateMap, a result that has one, a table, Newick text, or the path of any of these.

@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 
 from ..core import InputError, check_choice, check_count, check_number, listing, stage
 from ..io import TableLike, read_table
-from ..io.cells import header_key
+from ..io.entries import header_key
 from ..tree import Tree
 
 MAX_SITES = 10_000

@@ -1,14 +1,14 @@
 """The flow of cells through a tissue, from label propagation (Kucinski et al. 2024)."""
 
-from .changes import ChangeSearch, find_changes
+from .api import bootstrap, fit, profile, refit
+from .changes.search import ChangeSearch, find_changes
 from .examples import example, example_model
-from .fitting import bootstrap, fit, profile, refit
 from .flow import FlowModel, flow_model
 from .handover import cluster_positions, count_cells, pick_trajectory, propose_edges, trajectory_sizes
 from .result import FlowFit, compare
 from .simulation import simulate
+from .trajectory.api import fit_trajectory
 from .trajectory.examples import example_cells, example_trajectory
-from .trajectory.fitting import fit_trajectory
 from .trajectory.genes import rank_genes
 from .trajectory.result import TrajectoryFit
 

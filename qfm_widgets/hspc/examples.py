@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from .fitting import fit
+from .api import fit
 from .flow import FlowModel, flow_model
 from .result import FlowFit
 from .simulation import simulate

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..core import InputError, Record, check_choice, check_limit, check_number, listing
 from ..io import Table, TableLike, read_table
-from ..io.cells import as_name
+from ..io.entries import as_name
 from .graph import Floats, Graph, build_graph, read_edges
 from .solver import integrate
 

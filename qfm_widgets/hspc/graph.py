@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from ..core import InputError, Record, check_limit, check_number, listing, natural_order
 from ..io import Table, TableLike, read_table
-from ..io.cells import as_name
+from ..io.entries import as_name
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]

@@ -8,8 +8,8 @@ from scipy.sparse import coo_array
 
 from ..core import InputError, check_choice, check_number, listing, natural_order
 from ..io import Table, TableLike, as_anndata, read_table, slot
-from ..io.cells import as_name
-from .counts import ANIMAL_HEADERS, POPULATION_HEADERS, read_days
+from ..io.entries import as_name
+from .reading import ANIMAL_HEADERS, POPULATION_HEADERS, read_days
 
 
 def count_cells(

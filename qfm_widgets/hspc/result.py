@@ -9,9 +9,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..core import InputError, Result
-from .counts import counts_frame
 from .flow import FlowModel, residence_from_loss
 from .graph import Floats, Indices
+from .reading import counts_frame
 from .solver import integrate
 
 _BAND = (0.025, 0.975)

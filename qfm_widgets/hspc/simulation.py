@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core import InputError, RngLike, check_count, check_limit, check_number, seed_from, simulated_table, stream
-from .counts import MAX_ANIMALS, MAX_CELLS
 from .flow import FlowModel
+from .reading import MAX_ANIMALS, MAX_CELLS
 
 
 def simulate(

@@ -2,7 +2,8 @@
 
 from .api import infer
 from .conditions import compare
+from .examples import example
 from .result import IceFaseResult
 from .tables import MIN_PSCOV
 
-__all__ = ["MIN_PSCOV", "IceFaseResult", "compare", "infer"]
+__all__ = ["MIN_PSCOV", "IceFaseResult", "compare", "example", "infer"]

@@ -19,14 +19,14 @@ from ..core import (
     stage,
 )
 from ..io import TableLike
-from ..io.cells import as_name
+from ..io.entries import as_name
 from ..tree import TreeLike
 from .coalescent import coalescent_estimates
 from .encounters import Timeline
 from .fase import fase_distances, shared_progenitor_scores
 from .ice import Assignment, paper_estimates
-from .inputs import Inputs, read_inputs
 from .lineage import Lineage
+from .reading import Inputs, read_inputs
 from .rearranging import Triples
 from .result import IceFaseResult
 from .tables import cautions, edge_table, ice_table, state_table

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import InputError, Result, check_count, listing, natural_order
+from ..core import InputError, Note, Result, check_count, listing, natural_order
 from ..tree import Tree, TreeLike, as_tree
 from .fase import separations
 from .lineage import Lineage, node_states, observed_fates
@@ -32,7 +32,7 @@ class IceFaseResult(Result):
     trees: tuple[Tree, ...]  # as they were given
     types: tuple[xr.DataArray, ...]  # for each tree, its leaves' types; "" where a cell has none
     time_unit: str
-    input_notes: tuple[str, ...] = ()  # those of `notes` that concern the reading, and outlive a refit
+    input_notes: tuple[Note, ...] = ()  # those of `notes` that concern the reading, and outlive a refit
 
     @property
     def all_types(self) -> list[str]:

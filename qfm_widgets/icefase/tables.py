@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import listing, natural_order
+from ..core import Note, caution, listing, natural_order, remark
 from ..tree import Tree, fates_of
 from .ice import Assignment, Columns
 from .lineage import Lineage
@@ -61,18 +61,22 @@ def ice_table(assignment: Assignment, time_unit: str) -> xr.Dataset:
     return xr.Dataset(variables)
 
 
-def cautions(states: xr.Dataset, lineages: Sequence[Lineage], n_fase: NDArray[np.float64]) -> list[str]:
+def cautions(states: xr.Dataset, lineages: Sequence[Lineage], n_fase: NDArray[np.float64]) -> list[Note]:
     types, names, notes = lineages[0].types.to_numpy(), states["state"].to_numpy(), []
     for number, lineage in enumerate(lineages, 1):
         if len(absent := types[lineage.cell_counts == 0]):
-            notes.append(f"Replicate {number} has no cell of the type(s) {listing(absent)}.")
+            notes.append(remark("absent_type", f"Replicate {number} has no cell of the type(s) {listing(absent)}."))
     if pairs := [f"{types[a]} and {types[b]}" for a, b in np.argwhere(np.triu(n_fase == 0, 1))]:
-        notes.append(f"No node separates {listing(pairs, 3)}, so there is no evidence on when they parted.")
+        notes.append(
+            caution(
+                "undetermined", f"No node separates {listing(pairs, 3)}, so there is no evidence on when they parted."
+            )
+        )
     findings = {
         "time_from_parent": "the ICEs are absent or earlier than the parent's, so the parent's time is given",
         "lower_bound": "the data give only lower bounds of the commitment time and population size",
     }
     for flag, finding in findings.items():
         if flag in states and len(flagged := names[states[flag].to_numpy()]):
-            notes.append(f"For {listing(flagged)} {finding}.")
+            notes.append(caution("undetermined", f"For {listing(flagged)} {finding}."))
     return notes

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import InputError, check_choice, check_limit, listing
-from .cells import as_name, as_number
+from ..core import InputError, Note, check_choice, check_limit, listing, remark
+from .entries import as_name, as_number
 from .table import Table
 
 # A path, a pandas or polars frame, a pandas Series, an xarray object, a dict of columns, or a Table.
@@ -65,7 +65,7 @@ def read_table(
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(f"{path.name} cannot be read as a table: {' '.join(str(error).split())}") from error
     frame, notes = _trim(grid, header)
-    return _checked(Table(frame, path.name, separator, decimal, tuple(f"{path.name}: {n}" for n in notes)))
+    return _checked(Table(frame, path.name, separator, decimal, tuple(note.about(path.name) for note in notes)))
 
 
 def read_bytes(path: Path) -> bytes:
@@ -128,7 +128,7 @@ def _worksheet(content: bytes, sheet: str | int | None, label: str) -> pd.DataFr
     return next(iter(tables.values()))
 
 
-def _trim(grid: pd.DataFrame, header: bool) -> tuple[pd.DataFrame, list[str]]:
+def _trim(grid: pd.DataFrame, header: bool) -> tuple[pd.DataFrame, list[Note]]:
     """Cut a title, empty rows and columns, a footnote and a row of totals from a raw grid."""
     cells = grid.to_numpy(dtype=object)
     filled = cells != ""
@@ -146,10 +146,10 @@ def _trim(grid: pd.DataFrame, header: bool) -> tuple[pd.DataFrame, list[str]]:
     end, notes = len(cells), []
     while end > top + 2:
         first = str(cells[end - 1, filled[end - 1].argmax()]).strip()
-        remark = filled[end - 1].sum() == 1 < filled[top].sum() and (first.count(" ") > 1 or first[:1] == "#")
-        if not (remark or _TOTALS.fullmatch(first)):
+        footnote = filled[end - 1].sum() == 1 < filled[top].sum() and (first.count(" ") > 1 or first[:1] == "#")
+        if not (footnote or _TOTALS.fullmatch(first)):
             break
-        notes.append(f"row {numbers[end - 1]} ({listing([first])}) is not data and was left out.")
+        notes.append(remark("left_out", f"row {numbers[end - 1]} ({listing([first])}) is not data and was left out."))
         end -= 1
     used = filled[top:end].any(axis=0)
     names = [as_name(name) for name in cells[top, used]]

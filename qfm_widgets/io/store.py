@@ -12,9 +12,8 @@ import xarray as xr
 
 from .._registry import __version__
 from ..core import InputError, Record
-from .cells import as_number
-
-FORMAT_VERSION = 1
+from ..core.result import FORMAT_VERSION
+from .entries import as_number
 
 
 @contextmanager
@@ -63,7 +62,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             tree = opened.load()
         if tree.attrs["qfm_format"] > FORMAT_VERSION:
             raise InputError(f"It was saved by qfm-widgets {tree.attrs['qfm_version']}. Upgrade to open it.")
-        return Record.from_datatree(tree)
+        return Record.from_datatree(tree, tree.attrs["qfm_format"])
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:

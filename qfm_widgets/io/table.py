@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..core import InputError, listing
-from .cells import as_name, as_number, decimal_marks, header_key, header_unit, split_time, time_factor
+from ..core import InputError, Note, listing
+from .entries import as_name, as_number, decimal_marks, header_key, header_unit, split_time, time_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Table:
     label: str  # the file's name, or the argument's, for messages
     separator: str | None = None  # None for anything but a text file
     decimal: str | None = None  # as given by the user
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def columns(self) -> list[str]:

@@ -1,9 +1,9 @@
 """Transcriptional memory: how long related cells stay alike, from reporter traces (Phillips et al.)."""
 
+from .api import fit, refit
 from .correlation import correlation
 from .examples import EXAMPLE_MODELS, example, example_genes
 from .families import FamilyResult, fit_families
-from .fitting import fit, refit
 from .half_life import fit_half_life
 from .likelihood import log_likelihood
 from .model import Model, decay_curves, starting_at

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
 
 from ..core import RngLike, check_count, seed_from, stream
-from .kalman import Floats
+from .posterior.kalman import Floats
 from .traces import Traces
 
 POINTS = 100

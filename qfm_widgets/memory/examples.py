@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from .fitting import fit
+from .api import fit
 from .model import Model
 from .result import GeneFits, MemoryResult
 from .simulation import simulate

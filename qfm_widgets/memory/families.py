@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import Result, RngLike, check_limit, seed_from, stream
+from ..core import NOT_CONVERGED, Result, RngLike, caution, check_limit, remark, seed_from, stream
 from ..io import TableLike, read_table
-from .importance import ENOUGH, covariance_at, draw, find_mode
-from .kalman import Floats
+from .posterior.importance import ENOUGH, covariance_at, draw, find_mode
+from .posterior.kalman import Floats
 from .reading import VALUE_HEADERS
 from .result import summarise
 
@@ -75,7 +75,7 @@ def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rn
     named = {"level": level, "between_cv": np.sqrt(np.expm1(between**2)), "within_sd": within}
     posterior = xr.Dataset({name: (("chain", "draw"), each) for name, each in named.items()})
     per_family = {"cells": counts.astype(int), "mean": means, "cv": sds / means}
-    notes = [f"Left out {values.isna().sum()} cell(s) with no value."] * bool(values.isna().any())
+    notes = [remark("left_out", f"Left out {values.isna().sum()} cell(s) with no value.")] * bool(values.isna().any())
     return FamilyResult(
         families=xr.Dataset(
             {name: ("family", each) for name, each in per_family.items()}, {"family": by_family.index.to_numpy(object)}
@@ -84,5 +84,9 @@ def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rn
         parameters=summarise(posterior),
         settings={"rng": seed},
         seed=seed,
-        notes=(*table.notes, *notes, *["Not converged: the intervals may be wrong."] * (effective < ENOUGH)),
+        notes=(
+            *table.notes,
+            *notes,
+            *[caution(NOT_CONVERGED, "Not converged: the intervals may be wrong.")] * (effective < ENOUGH),
+        ),
     )

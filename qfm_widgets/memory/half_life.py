@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import stdtrit
 
 from ..io import TableLike, read_table
-from .kalman import Floats
+from .posterior.kalman import Floats
 from .reading import VALUE_HEADERS
 
 

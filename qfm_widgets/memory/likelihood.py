@@ -8,8 +8,8 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from ..core import check_number
-from .kalman import LANES, N_OWN, N_SHARED, Floats, filter_pairs
 from .model import Model
+from .posterior.kalman import LANES, N_OWN, N_SHARED, Floats, filter_pairs
 from .traces import Traces
 
 _NO_SLOPES = np.empty((0, N_OWN + N_SHARED))

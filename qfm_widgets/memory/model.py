@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..core import Record, check_number
-from .kalman import Floats, span
+from .posterior.kalman import Floats, span
 
 CURVES = ("full", "rho_zero", "s_zero")
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core import InputError, check_number, listing, natural_order
+from ..core import InputError, check_number, listing, natural_order, remark
 from ..io import Table, TableLike, read_table
-from ..io.cells import as_number, header_key
-from .kalman import Floats
+from ..io.entries import as_number, header_key
+from .posterior.kalman import Floats
 from .traces import Traces, assemble, check_size
 
 VALUE_HEADERS = ("value", "level", "intensity", "luminescence", "signal", "y")
@@ -139,10 +139,13 @@ def _wide(table: Table, interval: float | None, lining: dict[str, Any]) -> Trace
     used = ~np.isnan(sheet).all(axis=1)
     notes = []
     if _counts_up(sheet[used][:, 0]) and len(sheet[used]) > 5 and np.diff(sheet[used][:2, 0]) == 1:
-        sheet, notes = sheet[:, 1:], [f"Row {body.frame.index[0]} numbers the columns, and was left out."]
+        sheet, notes = (
+            sheet[:, 1:],
+            [remark("left_out", f"Row {body.frame.index[0]} numbers the columns, and was left out.")],
+        )
     if used.sum() % 2 and _counts_up(sheet[used.argmax()]):
         used[used.argmax()] = False
-        notes.append("The first column counts the frames or times, and was left out.")
+        notes.append(remark("left_out", "The first column counts the frames or times, and was left out."))
     if (split := ~used & (np.cumsum(used) % 2 == 1)).any() or used.sum() % 2:
         column = body.columns[split.argmax() if split.any() else -1]
         problem = "a cell has no partner here. A sheet with no header has two neighbouring columns for each pair."

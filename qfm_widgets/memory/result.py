@@ -10,8 +10,8 @@ import xarray as xr
 
 from ..core import Result, check_choice
 from .correlation import over_cycle
-from .kalman import Floats
 from .model import Model, decay_curves
+from .posterior.kalman import Floats
 from .traces import Traces
 
 
@@ -36,7 +36,10 @@ class MemoryResult(Result):
     cells: xr.Dataset  # (pair, cell): each cell's own mu, sigma_s and sigma_r
     fitted: Model  # the posterior's medians
     model: Model  # the same, until `with_model` changes it
-    converged: bool
+
+    @classmethod
+    def from_format1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if name != "converged"}  # the notes say it
 
     @property
     def fits(self) -> tuple["MemoryResult", ...]:
@@ -104,7 +107,7 @@ class GeneFits(Result):
             fits=tuple(fits),
             settings={**fits[0].settings, "half_life": half_lives},
             seed=fits[0].seed,
-            notes=tuple(f"{fit.traces.gene}: {note}" for fit in fits for note in fit.notes),
+            notes=tuple(note.about(str(fit.traces.gene)) for fit in fits for note in fit.notes),
             simulated=any(fit.simulated for fit in fits),
         )
 

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from ..core import RngLike, check_count, check_number, seed_from, stream
-from .kalman import Floats, span
 from .model import Model
+from .posterior.kalman import Floats, span
 from .traces import FEWEST_FRAMES, FEWEST_PAIRS, SISTERS, Traces, assemble, check_size
 
 MAX_GENERATIONS = 14

@@ -9,8 +9,21 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, Result, RngLike, check_choice, check_count, check_limit, listing, seed_from, stream
-from .kalman import Floats
+from ..core import (
+    InputError,
+    Note,
+    Result,
+    RngLike,
+    caution,
+    check_choice,
+    check_count,
+    check_limit,
+    listing,
+    remark,
+    seed_from,
+    stream,
+)
+from .posterior.kalman import Floats
 
 SISTERS, MOTHER_DAUGHTER, NEIGHBOURS, RANDOM = RELATIONS = ("sisters", "mother-daughter", "neighbours", "random")
 MAX_PAIRS, MAX_VALUES = 20_000, 40_000_000
@@ -77,7 +90,7 @@ def assemble(
     *,
     relation: str | None = None,
     trim: Sequence[int] = (0, 0),
-    notes: Sequence[str] = (),
+    notes: Sequence[Note] = (),
 ) -> Traces:
     """Check an array (pair, cell, frame) in which each pair is on its own clock, and line up its cells."""
     check_choice("relation", relation, [None, *RELATIONS])
@@ -88,7 +101,9 @@ def assemble(
     first, stop = ends_of(values)
     if relation is None:
         relation = _relation_of(first, stop)
-        found += [f"The cells start at different times, so they are taken as {relation}."] * (relation != SISTERS)
+        found += [remark("layout", f"The cells start at different times, so they are taken as {relation}.")] * (
+            relation != SISTERS
+        )
     born = np.minimum(first, first[:, ::-1]) if relation == SISTERS else first
     begin = (np.maximum(born, born[:, ::-1]) if relation == NEIGHBOURS else born) + head
     frames = begin[..., None] + np.arange(max(1, (stop - tail - begin).max()))
@@ -98,8 +113,12 @@ def assemble(
     usable = (((~np.isnan(lined)).sum(axis=-1) >= FEWEST_FRAMES) & (highest > lowest)).all(axis=1)
     if not usable.all():
         found.append(
-            f"Left out {(~usable).sum():,} pair(s) in which a cell is absent, constant or has under {FEWEST_FRAMES} "
-            f"values: {listing(pairs[~usable], 3)}."
+            remark(
+                "left_out",
+                f"Left out {(~usable).sum():,} pair(s) in which a cell is absent, "
+                f"constant or has under {FEWEST_FRAMES} "
+                f"values: {listing(pairs[~usable], 3)}.",
+            )
         )
     if usable.sum() < FEWEST_PAIRS:
         raise InputError(" ".join([f"At least {FEWEST_PAIRS} pairs are needed, not {usable.sum()}.", *found]))
@@ -119,14 +138,17 @@ def _relation_of(first: NDArray[np.intp], stop: NDArray[np.intp]) -> str:
     return MOTHER_DAUGHTER if np.mean(first.max(axis=1) >= stop.min(axis=1) - 1) > 0.5 else NEIGHBOURS
 
 
-def _duplicates(values: Floats, pairs: NDArray[np.object_]) -> list[str]:
+def _duplicates(values: Floats, pairs: NDArray[np.object_]) -> list[Note]:
     traces = pd.Series([trace[~np.isnan(trace)].tobytes() for trace in values.reshape(2 * len(pairs), -1)])
     again = traces.duplicated().to_numpy().reshape(-1, 2)
     if not again.any():
         return []
     return [
-        f"{again.sum():,} trace(s) repeat an earlier one, in the pair(s) {listing(pairs[again.any(axis=1)], 3)}. "
-        "They are counted as independent, which makes the intervals somewhat too narrow."
+        caution(
+            "repeated",
+            f"{again.sum():,} trace(s) repeat an earlier one, in the pair(s) {listing(pairs[again.any(axis=1)], 3)}. "
+            "They are counted as independent, which makes the intervals somewhat too narrow.",
+        )
     ]
 
 

@@ -2,7 +2,8 @@
 
 from .api import date, hamming_tree, impute, infer, pair_times
 from .barcodes import MISSING, SILENCED, UNMUTATED, Barcodes
-from .reader import read
+from .examples import example
+from .reading import read
 from .result import PhylotimeResult
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Barcodes",
     "PhylotimeResult",
     "date",
+    "example",
     "hamming_tree",
     "impute",
     "infer",

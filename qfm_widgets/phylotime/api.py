@@ -9,19 +9,28 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import InputError, RngLike, check_count, check_number, keeping_settings, preview, seed_from
+from ..core import (
+    InputError,
+    RngLike,
+    check_count,
+    check_number,
+    keeping_settings,
+    preview,
+    remark,
+    seed_from,
+)
 from ..io import TableLike
 from ..tree import Tree, TreeLike, as_tree
 from .barcodes import MISSING, SILENCED, UNMUTATED, Barcodes
-from .filters import Filters
 from .imputation import likeliest_states
+from .inputs.filters import Filters
 from .model import Fit, in_content_order
-from .pairs import check_pairs, condensed_times
+from .pairwise.pairs import check_pairs, condensed_times
+from .pairwise.upgma import hamming_distance_tree, pair_time_tree
+from .posterior.sampler import date_topology, refine
 from .problem import QUICK_TREE, Clock, Problem
-from .reader import read
+from .reading import read
 from .result import PhylotimeResult, pair_table
-from .sampler import date_topology, refine
-from .upgma import hamming_distance_tree, pair_time_tree
 
 
 @keeping_settings
@@ -125,7 +134,10 @@ def impute(barcodes: TableLike, *, min_probability: float = 0.0, **options: Any)
         data,
         barcodes=data.barcodes.copy(data=codes),
         alleles=data.alleles.assign(n_cells=("allele", counts)),
-        notes=(*data.notes, f"{gaps - (states == MISSING).sum():,} of {gaps:,} missing entries were imputed."),
+        notes=(
+            *data.notes,
+            remark("imputed", f"{gaps - (states == MISSING).sum():,} of {gaps:,} missing entries were imputed."),
+        ),
     )
 
 

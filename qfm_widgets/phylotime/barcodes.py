@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, Result, check_limit, listing
+from ..core import InputError, Note, Result, check_limit, listing
 
 UNMUTATED, MISSING, SILENCED = 0, -1, -2
 
@@ -82,7 +82,7 @@ def assemble(
     cell_names: Sequence[str] | NDArray[Any],
     site_names: Sequence[str] | NDArray[Any],
     code_names: Mapping[int, Sequence[str]] | None = None,
-    notes: Sequence[str] = (),
+    notes: Sequence[Note] = (),
     simulated: bool = False,
 ) -> Barcodes:
     """Check a matrix of codes and list its alleles. `code_names[site][code - 1]` names an allele."""

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from . import moves
 from .barcodes import MISSING
-from .chain import advance, allele_numbers, filled_state, node_field, unique_labels
 from .model import Fit
-from .sampler import PROOFREAD
-from .start import first_chain
+from .posterior import moves
+from .posterior.chain import advance, allele_numbers, filled_state, node_field, unique_labels
+from .posterior.sampler import PROOFREAD
+from .posterior.start import first_chain
 
 
 def likeliest_states(fit: Fit, min_probability: float) -> NDArray[np.int32]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..core import Note
 from ..tree import Tree
 from .barcodes import Barcodes
 
@@ -47,7 +48,7 @@ class Fit:
     tree: Tree
     model: Model
     nodes: dict[str, NDArray[np.float64]] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 def naive_model(

@@ -7,17 +7,17 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, check_choice, check_number, listing
+from ..core import InputError, Note, caution, check_choice, check_number, listing, remark
 from ..io import TableLike
 from ..tree import Tree
 from .barcodes import Barcodes
-from .filters import Filters
+from .inputs.filters import Filters
+from .inputs.parameters import as_settings, read_priors, read_rates
 from .model import Fit, Model, naive_model
-from .parameters import as_settings, read_priors, read_rates
 from .result import RELATIVE_TIME, PhylotimeResult
 
 METHODS = ("default", "paper")
-QUICK_TREE = "This is the quick tree; it has not been refined."
+QUICK_TREE = caution("quick_tree", "This is the quick tree; it has not been refined.")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Problem:
     model: Model
     clock: Clock
     settings: dict[str, Any]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @classmethod
     def of(
@@ -72,16 +72,23 @@ class Problem:
         used, notes = filters.apply(data, states)
         model = naive_model(data, states, used, given_rates * clock.span, given_priors, method == "paper")
         if not (model.states > 0).any():
-            notes.append("No site is mutated in any cell, so the barcodes say nothing about the tree.")
+            notes.append(
+                caution("weak_tree", "No site is mutated in any cell, so the barcodes say nothing about the tree.")
+            )
         names, estimated = data.site_names[model.sites], ~model.rate_given
         if rates is not None and estimated.any():
-            notes.append(f"No rate was given for {listing(names[estimated], 3)}; it was estimated.")
+            notes.append(
+                remark("estimated", f"No rate was given for {listing(names[estimated], 3)}; it was estimated.")
+            )
         if priors is not None and (lacking := (~model.prior_given & (model.allele_columns() >= 0)).sum()):
-            notes.append(f"No prior was given for {lacking:,} allele(s); it was estimated.")
+            notes.append(remark("estimated", f"No prior was given for {lacking:,} allele(s); it was estimated."))
         if method == "paper" and len(saturated := names[estimated & (model.states != 0).all(axis=0)]):
             notes.append(
-                f"{len(saturated)} site(s) are mutated in every cell, so their rate is arbitrary: "
-                f"{listing(saturated, 3)}."
+                caution(
+                    "saturated",
+                    f"{len(saturated)} site(s) are mutated in every cell, so their rate is arbitrary: "
+                    f"{listing(saturated, 3)}.",
+                )
             )
         settings = {
             **asdict(clock),
@@ -102,9 +109,13 @@ class Problem:
                 f"barcodes ({listing(model.cell_names, 2)}). Use the same cell names in both."
             )
         if len(lost := tree.leaf_names[rows < 0]):
-            notes.append(f"Left out {len(lost):,} leaves that have no usable barcode: {listing(lost, 3)}.")
+            notes.append(
+                remark("left_out", f"Left out {len(lost):,} leaves that have no usable barcode: {listing(lost, 3)}.")
+            )
         if len(lost := np.delete(model.cell_names, rows[rows >= 0])):
-            notes.append(f"Left out {len(lost):,} cell(s) that are not in the tree: {listing(lost, 3)}.")
+            notes.append(
+                remark("left_out", f"Left out {len(lost):,} cell(s) that are not in the tree: {listing(lost, 3)}.")
+            )
         settings = {**self.settings, "topology": replace(tree, time=tree.time * np.nan).to_newick()}
         problem = replace(self, model=model.of_cells(rows[rows >= 0]), notes=tuple(notes), settings=settings)
         return problem, tree.subtree(tree.leaf_names[rows >= 0])

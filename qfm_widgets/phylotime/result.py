@@ -9,12 +9,12 @@ import pandas as pd
 import xarray as xr
 from scipy.spatial.distance import squareform
 
-from ..core import InputError, listing
-from ..io.cells import as_name
+from ..core import InputError, Note, listing
+from ..io.entries import as_name
 from ..tree import Tree, to_graph
-from . import pairs
 from .barcodes import Barcodes
 from .model import Fit, Model
+from .pairwise import pairs
 
 RELATIVE_TIME = "fraction of the experiment"
 _CURVE_POINTS = 200
@@ -32,8 +32,8 @@ class PhylotimeResult(Barcodes):
     nodes: xr.Dataset  # in the tree's order: time; by the default method also support, time_low, time_high (90%)
     sites: xr.Dataset  # rate, mutated (share of the cells read), missing (share), n_alleles, used
     time_unit: str
-    input_notes: tuple[str, ...] = ()  # those of `notes` that concern the reading, and outlive a refit
-    fit_notes: tuple[str, ...] = ()  # those that come from the sampler, and outlive a change of the clock
+    input_notes: tuple[Note, ...] = ()  # those of `notes` that concern the reading, and outlive a refit
+    fit_notes: tuple[Note, ...] = ()  # those that come from the sampler, and outlive a change of the clock
 
     @property
     def total_time(self) -> float:

@@ -1,15 +1,16 @@
 """Lineage sizes to division and differentiation rates: the SAN model of Pflug et al. (2024)."""
 
+from .api import fit, refit
+from .examples import example
 from .experiment import Experiment
 from .extinction import competition, extinction_time, final_size, trajectories
-from .fitting import fit, refit
 from .likelihood import Likelihood
 from .model import EVENTS, PAPER_FREE, Model, Sequencing, paper_model
 from .powerlaw import fast_lineages, modal_reads, pareto_index
 from .reading import read, read_rdata
 from .result import SanResult
 from .simulation import Organoid, simulate, simulate_part
-from .synthetic import example, simulate_experiment
+from .synthetic import simulate_experiment
 from .theory import (
     lineage_counts,
     mean_cells,

@@ -8,7 +8,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, Record, RngLike, check_choice, check_number, listing, seed_from, stream
+from ..core import (
+    InputError,
+    Note,
+    Record,
+    RngLike,
+    check_choice,
+    check_number,
+    listing,
+    seed_from,
+    stream,
+)
 from .kernels import Floats
 from .model import Sequencing
 from .powerlaw import fast_lineages, pareto_index, zipf_intercept
@@ -29,7 +39,7 @@ class Experiment(Record):
     reads: NDArray[np.int64]  # sample after sample, largest first
     organoid_sizes: xr.Dataset  # by measurement: day, cells
     labels_per_cell: float = 1.0
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     simulated: bool = False
 
     @property

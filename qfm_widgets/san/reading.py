@@ -9,7 +9,18 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, check_choice, check_limit, check_number, is_simulated, listing, natural_order
+from ..core import (
+    InputError,
+    Note,
+    caution,
+    check_choice,
+    check_limit,
+    check_number,
+    is_simulated,
+    listing,
+    natural_order,
+    remark,
+)
 from ..io import Table, TableLike, read_table
 from .experiment import Experiment, as_samples
 from .kernels import Floats
@@ -88,7 +99,9 @@ def read(
     if not lineages.all():
         raise InputError(f"No lineage of {listing(samples['name'][lineages == 0])} reaches its read_threshold.")
     if dropped := samples.lineages.sum() - lineages.sum():
-        reader.notes.append(f"{dropped:,} lineage(s) under their sample's read threshold were left out.")
+        reader.notes.append(
+            remark("left_out", f"{dropped:,} lineage(s) under their sample's read threshold were left out.")
+        )
     samples = samples.assign(
         lineages=lineages,
         library_size=runs.library_size.fillna(pd.Series([r.sum() for r in reads])),
@@ -100,11 +113,18 @@ def read(
     samples["reads_per_cell"] = [modal_reads(r) if np.isnan(f) else f for f, r in zip(factors, reads, strict=True)]
     samples["scaled_by"] = np.select([runs.reads_per_cell.notna(), factors.notna()], ["given", "organoid size"], "mode")
     if runs.reads_per_cell.notna().any() and (lacking := samples["name"][runs.reads_per_cell.isna()]).size:
-        reader.notes.append(f"The sequencing table has no reads_per_cell for {listing(lacking)}, so it was estimated.")
+        reader.notes.append(
+            remark(
+                "estimated", f"The sequencing table has no reads_per_cell for {listing(lacking)}, so it was estimated."
+            )
+        )
     if factors.isna().any():
         reader.notes.append(
-            f"In {factors.isna().sum()} sample(s) the most common read count was taken as one cell, which tends to "
-            "make lineages too small. Give reads_per_cell if you know it."
+            caution(
+                "reads_per_cell",
+                f"In {factors.isna().sum()} sample(s) the most common read count was taken as one cell, which tends to "
+                "make lineages too small. Give reads_per_cell if you know it.",
+            )
         )
     checked = (as_samples(samples), np.concatenate(reads), sizes, float(labels_per_cell))
     return Experiment(*checked, tuple(reader.notes), is_simulated(lineage_reads))
@@ -143,7 +163,7 @@ class _Reader:
 
     def __init__(self, columns: dict[str, str] | None, group: str | None) -> None:
         self.columns, self.group = columns or {}, group
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
 
     def lineages(self, source: TableLike) -> tuple[pd.DataFrame, list[NDArray[np.int64]]]:
         table = self._open(source, "lineage_reads")
@@ -187,7 +207,9 @@ class _Reader:
             if (blank := np.isnan(cells)).all():
                 raise table.error("no row has a cell count. Fill them in, or leave this table out.")
             if blank.any():
-                self.notes.append(f"{table.label}: {blank.sum()} row(s) without a cell count were left out.")
+                self.notes.append(
+                    remark("left_out", f"{table.label}: {blank.sum()} row(s) without a cell count were left out.")
+                )
             days, cells = self._days(table.rows(~blank)), cells[~blank]
             check_limit("days with organoid sizes", len(np.unique(days)), 2000, "Round the times.")
         order = np.lexsort([cells, days])

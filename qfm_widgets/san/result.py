@@ -30,7 +30,10 @@ class SanResult(Result):
     parameters: xr.Dataset | None = None  # by parameter: best; with a posterior also median, low, high, rhat, ess...
     posterior: xr.Dataset | None = None  # rate by (chain, draw, parameter), and log_likelihood
     predictive: xr.Dataset | None = None  # posterior predictive bands
-    converged: bool | None = None
+
+    @classmethod
+    def from_format1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if name != "converged"}  # the notes say it
 
     @cached_property
     def data(self) -> Experiment:

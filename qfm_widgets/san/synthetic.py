@@ -1,16 +1,12 @@
 """Simulated experiments, in the tables that `fit` reads."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core import RngLike, check_count, check_limit, check_number, seed_from, simulated_table, stage, stream
-from .fitting import fit
-from .model import Model, Sequencing, checked_days, paper_model
+from .model import Model, Sequencing, checked_days
 from .reading import MAX_ROWS
-from .result import SanResult
 from .simulation import simulate
 from .theory import mean_counts
 
@@ -66,14 +62,3 @@ def simulate_experiment(
             advance(len(runs) / len(samples))
     sizes = pd.DataFrame({"day": np.repeat(measured, _SIZE_REPLICATES), "cells": cells})
     return simulated_table(pd.concat(lineages, ignore_index=True)), sizes, pd.DataFrame(runs)
-
-
-@cache
-def example() -> SanResult:
-    """The best rates for a simulated experiment at the paper's rates: three organoids on each of four days.
-
-    >>> example()
-    <SanResult (simulated): 12 organoid(s) sequenced on 4 day(s); point estimate of 6 rate(s)>
-    """
-    tables = simulate_experiment(paper_model(), [6, 11, 25, 40], rng=1)
-    return fit(*tables, posterior=False, rng=1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import InputError, listing
 from ..io import as_anndata, slot
-from ..io.cells import as_name
+from ..io.entries import as_name
 from .tree import Tree
 
 # A Tree, Newick text or path, a result with `.tree`, TreeData, a Cassiopeia tree or a networkx DiGraph.

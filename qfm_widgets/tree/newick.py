@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import InputError, check_limit, listing
-from ..io.cells import as_name
+from ..io.entries import as_name
 from ..io.reader import decode, read_bytes
 
 MAX_NODES = 4_000_000

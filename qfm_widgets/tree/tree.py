@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ..core import InputError, Record, check_number, kernel, listing
+from ..core import InputError, Note, Record, check_number, kernel, listing, remark
 from . import newick
 
 MAX_TIP_SPREAD = 0.1  # of the tree's depth
@@ -86,7 +86,7 @@ class Tree(Record):
             raise InputError(f"{label} has more than one leaf called {repeated}. Make the names unique.")
         return self
 
-    def require_timed(self, timed: bool = False) -> tuple[str, ...]:
+    def require_timed(self, timed: bool = False) -> tuple[Note, ...]:
         """Refuse a tree whose branch lengths do not look like times; return notes on one that passes.
 
         `timed=True` is the user's word that they are times, however far the tips are spread.
@@ -107,7 +107,11 @@ class Tree(Record):
             raise InputError(
                 f"{finding}, so its branch lengths do not look like times. {advice}, or pass timed=True if they are."
             )
-        return (f"{finding}; the latest tip is taken as the time of sampling.",) if spread > 1e-4 else ()
+        return (
+            (remark("uneven_tips", f"{finding}; the latest tip is taken as the time of sampling."),)
+            if spread > 1e-4
+            else ()
+        )
 
     def nodes_of(self, leaf_names: Iterable[str]) -> NDArray[np.intp]:
         """The nodes of the named leaves."""

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import anywidget
 import traitlets
 
-from .._registry import ANALYSES, __version__, resolve
+from .._registry import ANALYSES, __version__, example_of, resolve
 from ..charts.figures import save_figure
 from ..charts.panel import Panel
 from ..core import InputError, Record, check_choice
@@ -166,7 +166,7 @@ class AnalysisWidget(Reactive):
             raise TypeError(f"{type(self).__name__} has no trait {next(iter(passed))!r}.")
         final = True
         if is_ready:
-            result, names = (data[0], ["result"]) if data else (resolve(ANALYSES[self.word].example)(), [])
+            result, names = (data[0], ["result"]) if data else (example_of(self.word), [])
         else:
             start, names = partial(self.start, *data, **passed), list(entry)[: len(data)]
             result, final = until_preview(start) if self.opens_on_preview else (start(), True)

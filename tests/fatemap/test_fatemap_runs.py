@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import qfm_widgets as qw
-from qfm_widgets.datasets.lineage import embryo
+from qfm_widgets.fatemap.examples import embryo
 
 STAR = "(A:1,B:1):14;"  # 2^30 cells, so that the sample's lineages part early and mutate on their own
 

@@ -9,8 +9,8 @@ from scipy.linalg import expm
 from scipy.optimize import approx_fprime
 
 from qfm_widgets import hspc
+from qfm_widgets.hspc.estimation.optimise import box_step
 from qfm_widgets.hspc.graph import Graph
-from qfm_widgets.hspc.optimise import box_step
 from qfm_widgets.hspc.solver import integrate
 from qfm_widgets.hspc.trajectory import likelihood
 from qfm_widgets.hspc.trajectory.examples import TRUE_NODES

@@ -10,9 +10,9 @@ from scipy.stats import multivariate_normal
 
 from benchmarks.dense_memory import dense_log_likelihood, dense_problems
 from qfm_widgets import memory
-from qfm_widgets.memory import hierarchy, nuts
-from qfm_widgets.memory.laplace import approximate
-from qfm_widgets.memory.problem import Problem
+from qfm_widgets.memory.posterior import hierarchy, nuts
+from qfm_widgets.memory.posterior.laplace import approximate
+from qfm_widgets.memory.posterior.problem import Problem
 
 MODEL = memory.Model(noise=20)
 

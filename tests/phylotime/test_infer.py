@@ -9,7 +9,8 @@ from support import PicklingExecutor
 
 import qfm_widgets as qw
 from qfm_widgets.core import Cancelled, Watcher
-from qfm_widgets.phylotime import api, date, impute, infer, sampler
+from qfm_widgets.phylotime import api, date, impute, infer
+from qfm_widgets.phylotime.posterior import sampler
 from qfm_widgets.tree import matching_nodes, pair_time_rmse, robinson_foulds
 
 METHODS = pytest.mark.parametrize("method", ["default", "paper"])
@@ -72,7 +73,7 @@ def test_silencing_is_evidence_with_or_without_its_own_code(monkeypatch):
     run = simulate(silencing=0.3, dropout=0.05, sites=25)
     coded, merged = infer(run.barcodes), infer(run.barcodes.clip(min=-1))
     assert any("fitted as silencing" in note for note in merged.notes)
-    monkeypatch.setattr("qfm_widgets.phylotime.characters._LEAST_HERITABLE", 1.0)
+    monkeypatch.setattr("qfm_widgets.phylotime.posterior.characters._LEAST_HERITABLE", 1.0)
     ignored = robinson_foulds(infer(run.barcodes.clip(min=-1)), run.tree)
     assert max(robinson_foulds(coded, run.tree), robinson_foulds(merged, run.tree)) < ignored - 0.02
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from qfm_widgets import Tree
-from qfm_widgets.phylotime import moves
-from qfm_widgets.phylotime.chain import filled_state, node_field, unique_labels
-from qfm_widgets.phylotime.consensus import Tally
 from qfm_widgets.phylotime.model import Model
-from qfm_widgets.phylotime.start import first_chain, layout
+from qfm_widgets.phylotime.posterior import moves
+from qfm_widgets.phylotime.posterior.chain import filled_state, node_field, unique_labels
+from qfm_widgets.phylotime.posterior.consensus import Tally
+from qfm_widgets.phylotime.posterior.start import first_chain, layout
 from qfm_widgets.tree import robinson_foulds
 
 # Rows are the cells a to d: shared and recurrent alleles, gaps, and a site that only one cell has.

@@ -16,7 +16,7 @@ import qfm_widgets as qw
 from qfm_widgets import san
 from qfm_widgets.san import simulation
 from qfm_widgets.san.likelihood import LEAST_SD, SCALE_SD
-from qfm_widgets.san.target import Target
+from qfm_widgets.san.posterior.target import Target
 from qfm_widgets.san.theory import Tail, rank_levels
 
 rate = st.just(0.0) | st.floats(0.01, 1.2)

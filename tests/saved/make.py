@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import qfm_widgets as qw
-from qfm_widgets.io.store import FORMAT_VERSION
+from qfm_widgets.core.result import FORMAT_VERSION
 
 
 def contents(record):

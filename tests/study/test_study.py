@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import qfm_widgets as qw
-from qfm_widgets.datasets.lineage import embryo
+from qfm_widgets.fatemap.examples import embryo
 
 SMALL = {
     "cells_per_type": [2, 40],

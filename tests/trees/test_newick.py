@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import qfm_widgets as qw
 from qfm_widgets import Tree
-from qfm_widgets.io.cells import as_name
+from qfm_widgets.io.entries import as_name
 
 
 @pytest.mark.parametrize(

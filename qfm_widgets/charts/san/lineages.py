@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ... import san
-from ...san.predictive import curve_ranks
+from ...san.posterior.predictive import curve_ranks
 from ..panel import Panel, chart, evenly
 from ..theme import BLUE, INK, PINK, RED, SKY
 from .curves import DAY, DOTTED, Axis, Curves, Series, day_range, decades, in_order

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ... import san
-from ...san.predictive import QUANTILES
+from ...san.posterior.predictive import QUANTILES
 from ..panel import Panel, chart, table_panel
 from ..theme import BLUE, MUTED, RED
 from .curves import in_order

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ... import san
 from ...san.kernels import Floats
-from ...san.predictive import curve_days, curve_ranks
+from ...san.posterior.predictive import curve_days, curve_ranks
 from ...san.theory import Tail
 from ..panel import Panel, chart
 from ..theme import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED, SKY

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...core import RngLike, seed_from, simulated_table, stream
-from .fitting import fit_trajectory
+from .api import fit_trajectory
 from .model import FINAL_FINENESS, Dynamics, spline_basis
 from .result import TrajectoryFit
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize
 
+from ..estimation.noise import counted_root, observed_root
 from ..graph import Floats, Indices
-from ..noise import counted_root, observed_root
 from .model import NODES, OCCUPIED, Dynamics, cumulative_shares, differences
 from .reading import Sample
 

@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import logit
 
 from ...core import InputError, checkpoint
+from ..estimation.optimise import Optimum, minimise
 from ..graph import Floats
-from ..optimise import Optimum, minimise
 from .model import FIT_FINENESS, NODES, Dynamics, cumulative_shares, differences
 from .reading import Sample
 

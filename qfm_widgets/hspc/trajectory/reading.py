@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core import InputError, check_limit, listing
+from ...core import InputError, Note, check_limit, listing, remark
 from ...io import TableLike, read_table
-from ..counts import MAX_CELLS, read_animals, read_days
 from ..graph import Floats, Indices
+from ..reading import MAX_CELLS, read_animals, read_days
 from .model import OCCUPIED
 
 MAX_SEQUENCED = 5_000_000
@@ -18,14 +18,14 @@ MAX_ANIMALS = 500
 PSEUDOTIME_HEADERS = ("pseudotime", "dpt_pseudotime", "dpt")
 
 
-def read_cells(cells: TableLike, columns: dict[str, str] | None) -> tuple[xr.Dataset, list[str]]:
+def read_cells(cells: TableLike, columns: dict[str, str] | None) -> tuple[xr.Dataset, list[Note]]:
     """Each cell's pseudotime and animal, in a fixed order, with each animal's time and name; and notes."""
     table = read_table(cells, label="cells")
     check_limit("cells", len(table), MAX_SEQUENCED, "Subsample each animal.")
     column = table.column(*PSEUDOTIME_HEADERS, columns=columns)
     pseudotime, notes = table.numbers(column, blank=True), list(table.notes)
     if (blank := np.isnan(pseudotime)).any():
-        notes.append(f"{blank.sum():,} cell(s) without a pseudotime were left out.")
+        notes.append(remark("left_out", f"{blank.sum():,} cell(s) without a pseudotime were left out."))
         table, pseudotime = table.rows(~blank), pseudotime[~blank]
     if len(np.unique(pseudotime)) < 10:
         raise table.error("there are fewer than ten distinct values. For clusters, use hspc.fit.", column=column)
@@ -41,7 +41,7 @@ def read_cells(cells: TableLike, columns: dict[str, str] | None) -> tuple[xr.Dat
     return xr.Dataset(columns_by_dim), notes
 
 
-def read_sizes(sizes: TableLike, times: Floats, columns: dict[str, str] | None) -> tuple[xr.Dataset, list[str]]:
+def read_sizes(sizes: TableLike, times: Floats, columns: dict[str, str] | None) -> tuple[xr.Dataset, list[Note]]:
     """Mean, sd and replicates at each of `times`, from one row an animal or one row a time; and notes."""
     table = read_table(sizes, label="sizes")
     column = table.column("size", "mean", "cells", "labelled", "total", columns=columns)
@@ -64,7 +64,7 @@ def read_sizes(sizes: TableLike, times: Floats, columns: dict[str, str] | None) 
     if np.isnan(frame["mean"].iloc[0]) or frame["mean"].count() < 2:
         raise InputError(f"{table.label}: sizes are needed on the first day, {times[0]:g}, and on a later one.")
     if blank := int(np.isnan(values).sum() + len(np.setdiff1d(times, days))):
-        notes.append(f"{blank} blank or absent size(s) were left out.")
+        notes.append(remark("left_out", f"{blank} blank or absent size(s) were left out."))
     return xr.Dataset.from_dataframe(frame.astype(float)), notes
 
 

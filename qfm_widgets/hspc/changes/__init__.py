@@ -1,0 +1,1 @@
+"""Which rates changed under a perturbation."""

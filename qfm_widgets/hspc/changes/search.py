@@ -1,0 +1,197 @@
+"""Search for the clusters whose rates changed under a perturbation, by refitting every subset of them."""
+
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, chain, combinations
+from math import comb
+
+import numpy as np
+import xarray as xr
+
+from ...core import (
+    InputError,
+    Result,
+    RngLike,
+    check_choice,
+    check_count,
+    check_limit,
+    is_simulated,
+    iter_tasks,
+    natural_order,
+    remark,
+    seed_from,
+    stage,
+    stream,
+)
+from ...io import TableLike
+from ...io.entries import as_name
+from ..estimation.objective import corrected_aic
+from ..estimation.optimise import best_of, minimise
+from ..flow import METHODS, FlowModel
+from ..graph import Floats
+from ..result import FlowFit
+from .perturbation import Perturbation, Subset, read_perturbation
+
+MAX_MODELS = 65_536
+_USUAL_MODELS = 16_384
+_MARGIN = 10  # models within this of the best AICc are taken to fit as well
+_POLISHED = 40  # models of each size that get further starts
+_RESTARTS = 6
+_FINALISTS = 3  # models of any size that get five times as many
+_CHUNK = 16
+
+_Job = tuple[Subset, list[Floats], int]  # what to free, values to start from, and how many random starts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChangeSearch(Result):
+    """`changed` is the least set of clusters within 10 of the best AICc, and `model` has its refitted rates."""
+
+    kind = "hspc.changes"
+
+    baseline: FlowModel  # the old rates, from the perturbed experiment's first counts
+    model: FlowModel
+    changed: tuple[str, ...]
+    models: xr.Dataset  # best first: clusters (joined by "+"), n_clusters, n_parameters, chi2, aicc
+    support: xr.Dataset  # by cluster: the Akaike weight of the models in which it changed
+    counts: xr.DataArray
+
+    def summary(self) -> str:
+        return f"{self.models.sizes['model']:,} models; changed: {', '.join(self.changed) or 'none'}"
+
+
+def find_changes(
+    baseline: FlowModel | FlowFit,
+    counts: TableLike,
+    *,
+    clusters: Iterable[str] | None = None,
+    most: int | None = None,
+    subsets: Iterable[Iterable[str]] | None = None,
+    start_time: float | None = None,
+    method: str = "default",
+    columns: dict[str, str] | None = None,
+    rng: RngLike = 0,
+    executor: Executor | None = None,
+) -> ChangeSearch:
+    """Find the clusters whose rates must differ from `baseline` to explain `counts` (time, cluster, cells).
+
+    Only the clusters' proportions are used, so counts of sequenced cells will do. Every subset of `clusters`
+    with at most `most` members is refitted from `start_time` on; or else only the given `subsets`. By default all
+    clusters are candidates, and a changed one gets a new proliferation and new exits. `method="paper"` takes the
+    clusters that have progeny, frees their inflows too, and compares ratios to the root.
+
+    >>> from qfm_widgets import hspc
+    >>> marrow = hspc.example_model()
+    >>> counts = hspc.simulate(marrow.edited({"GMP->Neutrophil": 0.8}), [3, 7, 14, 28], rng=0)
+    >>> find_changes(marrow, counts, most=2)
+    <ChangeSearch (simulated): 56 models; changed: GMP>
+    """
+    check_choice("method", method, METHODS)
+    model = baseline.model if isinstance(baseline, FlowFit) else baseline
+    if not isinstance(model, FlowModel):
+        raise InputError("baseline must come from hspc.fit or hspc.flow_model.")
+    graph, seed = model.graph, seed_from(rng)
+    with_progeny = [graph.observed_as[source] for source in graph.source]
+    default = with_progeny if method == "paper" else graph.clusters
+    given = None if subsets is None else sorted({tuple(natural_order(map(as_name, subset))) for subset in subsets})
+    names = natural_order(chain(*given) if given else default if clusters is None else map(as_name, clusters))
+    for name in names:
+        check_choice("cluster", name, graph.clusters)
+    levels = [given] if given else _levels(names, most)
+    setting, cells, notes = read_perturbation(model, counts, start_time, method, columns)
+    if not given and most is None and len(levels) < len(names):
+        notes.append(
+            remark("search_limited", f"At most {len(levels)} clusters were changed at once. Raise most= to try more.")
+        )
+
+    fits = _search(setting, levels, seed, executor)
+    spent = {subset: len(setting.free(subset)) for subset in fits}
+    aicc = {s: corrected_aic(cost, spent[s], setting.observations) for s, (cost, _) in fits.items()}
+    ranked = sorted(fits, key=aicc.__getitem__)
+    if not np.isfinite(least := aicc[ranked[0]]):
+        raise InputError("There are too few counts to compare models. Add time points or animals.")
+    chosen = min((subset for subset in ranked if aicc[subset] <= least + _MARGIN), key=len)
+    weights = np.exp((least - np.array([aicc[subset] for subset in ranked])) / 2)
+    table = {
+        "clusters": ["+".join(subset) for subset in ranked],
+        "n_clusters": [len(subset) for subset in ranked],
+        "n_parameters": [spent[subset] for subset in ranked],
+        "chi2": [fits[subset][0] for subset in ranked],
+        "aicc": [aicc[subset] for subset in ranked],
+    }
+    support = (
+        np.array([[name in subset for subset in ranked] for name in names]).reshape(len(names), len(ranked)) @ weights
+    )
+    start = setting.problem.model
+    return ChangeSearch(
+        replace(start, values=fits[()][1]),
+        replace(start, values=fits[chosen][1]),
+        chosen,
+        xr.Dataset({name: ("model", column) for name, column in table.items()}),
+        xr.Dataset({"weight": ("cluster", support / weights.sum())}, {"cluster": names}),
+        cells,
+        settings={"clusters": names, "most": most, "subsets": given, "start_time": start.start_time, "method": method},
+        seed=seed,
+        notes=tuple(notes),
+        simulated=is_simulated(counts),
+    )
+
+
+def _levels(names: list[str], most: int | None) -> list[list[Subset]]:
+    """The subsets of one name, of two, and so on."""
+    totals = list(accumulate(comb(len(names), size) for size in range(len(names) + 1)))
+    affordable = sum(total <= _USUAL_MODELS for total in totals) - 1
+    largest = affordable if most is None else min(check_count("most", most, 0), len(names))
+    check_limit("models", totals[largest], MAX_MODELS, "Lower most=, or name fewer clusters.")
+    return [list(combinations(names, size + 1)) for size in range(largest)]
+
+
+def _search(
+    setting: Perturbation, levels: list[list[Subset]], seed: int, executor: Executor | None
+) -> dict[Subset, tuple[float, Floats]]:
+    """Chi-square and values of each subset. Each starts from its best part, so none fits worse than a part of it."""
+    fits: dict[Subset, tuple[float, Floats]] = {}
+    total, done = 1 + _FINALISTS + sum(len(level) + min(len(level), _POLISHED) for level in levels), 0
+
+    def parts(subset: Subset) -> list[Floats]:
+        smaller = (fits.get(subset[:i] + subset[i + 1 :], fits[()]) for i in range(len(subset) or 1))
+        return [values for _, values in sorted(smaller, key=lambda fit: fit[0])]
+
+    def promise(subset: Subset) -> float:
+        return corrected_aic(fits[subset][0], len(setting.free(subset)), setting.observations)
+
+    def run(jobs: list[_Job], chunk: int) -> None:
+        nonlocal done
+        chunks = [jobs[i : i + chunk] for i in range(0, len(jobs), chunk)]
+        for found in iter_tasks(partial(_refit, setting, seed), chunks, label="Refitting", executor=executor):
+            fits.update(found)
+            advance((done := done + len(found)) / total)
+
+    with stage("Refitting subsets of clusters") as advance:
+        run([((), [setting.problem.model.values], 0)], 1)
+        for level in levels:
+            run([(subset, parts(subset)[:1], 0) for subset in level], _CHUNK)
+            leaders = sorted(level, key=promise)[:_POLISHED]
+            run([(s, [fits[s][1], fits[()][1], *parts(s)[1:3]], _RESTARTS) for s in leaders], 2)
+        run([(s, [fits[s][1]], 5 * _RESTARTS) for s in sorted(fits, key=promise)[:_FINALISTS]], 1)
+    return fits
+
+
+def _refit(setting: Perturbation, seed: int, jobs: list[_Job]) -> dict[Subset, tuple[float, Floats]]:
+    found = {}
+    for subset, starts, restarts in jobs:
+        problem = replace(setting.problem, free=setting.free(subset))
+        points = [values[problem.free] for values in starts]
+        if restarts:
+            random = stream(seed, *problem.free.tolist())
+            points += [setting.scattered(random)[problem.free] for _ in range(restarts)]
+        rough = [minimise(problem, point, iterations=60, tolerance=0.1) for point in points]
+        best = best_of(rough)
+        if restarts:
+            # Among the finalists, minima closer than the rough tolerance are told apart too.
+            close = [each for each in rough if each.cost < best.cost + 0.1] if restarts > _RESTARTS else []
+            best = best_of([minimise(problem, each.point, iterations=1000, tolerance=1e-6) for each in close or [best]])
+        found[subset] = (best.cost + problem.target.within, problem.values(best.point))
+    return found

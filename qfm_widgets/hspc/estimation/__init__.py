@@ -1,0 +1,1 @@
+"""From counts to rates: error models, least squares and uncertainty."""

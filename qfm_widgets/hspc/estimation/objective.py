@@ -1,0 +1,113 @@
+"""What a flow model is fitted to: each error model, reduced to a weighted distance at each time."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ...core import InputError
+from ..graph import Floats
+from ..reading import TimeCourse
+from .noise import Noise
+
+
+class Scale(Protocol):
+    def __call__(self, sizes: Floats, slopes: Floats | None) -> tuple[Floats, Floats | None]:
+        """Sizes (time, population, cluster) on the scale of comparison, and likewise their derivatives
+        (time, population, cluster, parameter).
+        """
+
+
+@dataclass(frozen=True)
+class Stabilised:
+    noise: Noise
+
+    def __call__(self, sizes: Floats, slopes: Floats | None) -> tuple[Floats, Floats | None]:
+        values, slope = self.noise.expected(sizes)
+        return values, None if slopes is None else slopes * slope[..., None]
+
+
+@dataclass(frozen=True)
+class OverRoot:
+    """The paper's observables: the root cluster's size, and every other cluster's over it."""
+
+    root: int
+
+    def __call__(self, sizes: Floats, slopes: Floats | None) -> tuple[Floats, Floats | None]:
+        root = sizes[:, :, self.root, None]
+        values = sizes / root
+        values[:, :, self.root] = root[..., 0]
+        if slopes is None:
+            return values, None
+        scaled = (slopes - values[..., None] * slopes[:, :, self.root, None]) / root[..., None]
+        scaled[:, :, self.root] = slopes[:, :, self.root]
+        return values, scaled
+
+
+@dataclass(frozen=True)
+class Target:
+    """Chi-square is `within` plus the squared length of `weights @ scale(sizes) - centre` at each time."""
+
+    times: Floats
+    scale: Scale
+    weights: Floats  # (time, term, population × cluster)
+    centre: Floats  # (time, term)
+    observations: int
+    within: float = 0.0  # the part among animals of one time, which no model changes
+
+
+def diagonal_target(times: Floats, scale: Scale, means: Floats, weights: Floats) -> Target:
+    flat = weights.reshape(len(times), -1)
+    centre = flat * means.reshape(flat.shape)
+    return Target(times, scale, flat[:, :, None] * np.eye(flat.shape[1]), centre, int((flat > 0).sum()))
+
+
+def animal_target(course: TimeCourse, noise: Noise) -> Target:
+    """The default: every animal's counts, with the animals' own factors integrated out."""
+    animals = len(course.cells)
+    known = course.known.reshape(animals, -1)
+    values = noise.observed(np.nan_to_num(course.cells)).reshape(animals, -1) * known
+    loadings, precision = noise.animal_effects(course.mean(course.cells)[course.visit], course.known)
+    explained = np.linalg.solve(precision, loadings.mT)
+    weighted = values - (loadings @ (explained @ values[..., None]))[..., 0]
+    information = course.total(known)[:, :, None] * np.eye(known.shape[1])
+    for animal, visit in enumerate(course.visit):
+        information[visit] -= loadings[animal] @ explained[animal]
+    strengths, axes = np.linalg.eigh(information)
+    roots = np.sqrt(np.where(strengths > 1e-13 * strengths.max(), strengths, 0))
+    pulls = (axes.mT @ course.total(weighted)[..., None])[..., 0]
+    centre = np.divide(pulls, roots, out=np.zeros_like(pulls), where=roots > 0)
+    within = max(float((values * weighted).sum() - (centre**2).sum()), 0.0)
+    weights = np.ascontiguousarray(roots[..., None] * axes.mT)  # as after pickling, so that sums round alike
+    return Target(course.times, Stabilised(noise), weights, centre, int(known.sum()), within)
+
+
+def pooled_target(course: TimeCourse, root: int, rng: np.random.Generator | None = None) -> Target:
+    """The paper's: means of the four observables, with one variance for each series.
+
+    With `rng`, the animals of each time are first resampled, apart for each observable.
+    """
+    with np.errstate(all="ignore"):
+        values = OverRoot(root)(course.cells, None)[0]
+    values[np.isinf(values)] = np.nan
+    is_root = np.arange(values.shape[2]) == root
+    if rng is not None:
+        first, number = np.searchsorted(course.visit, course.visit), np.bincount(course.visit)[course.visit]
+        for population in range(values.shape[1]):
+            for series in (is_root, ~is_root):
+                values[:, population, series] = values[first + rng.integers(number), population][:, series]
+    animals, means = course.total(~np.isnan(values)), course.mean(values)
+    spare = np.maximum(animals - 1, 0)
+    if not spare.any():
+        raise InputError("method='paper' needs two animals at some time point. The default method does not.")
+    variances = course.total((values - means[course.visit]) ** 2) / np.maximum(np.where(is_root, animals, spare), 1)
+    pooled = np.sqrt((spare * variances).sum(axis=0) / np.maximum(spare.sum(axis=0), 1))
+    pooled = np.maximum(pooled, 1e-6 * means.max(axis=0))  # identical animals would get infinite weight
+    weights = np.divide(np.sqrt(spare), pooled, out=np.zeros_like(means), where=pooled > 0)
+    return diagonal_target(course.times, OverRoot(root), means, weights)
+
+
+def corrected_aic(deviance: float, parameters: int, observations: int) -> float:
+    """AICc; infinite where there are too few observations for it."""
+    spare = observations - parameters - 1
+    return deviance + 2 * parameters * (1 + (parameters + 1) / spare) if spare > 0 else np.inf

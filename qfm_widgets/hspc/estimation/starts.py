@@ -1,0 +1,56 @@
+"""Default starting values: random rates, with each compartment's loss set to balance its observed size."""
+
+import numpy as np
+
+from ..graph import Floats, Graph
+from ..reading import TimeCourse
+
+
+def typical_sizes(course: TimeCourse) -> Floats:
+    """(time, population, cluster): mean counts, with blanks filled from the nearest times and no zeros."""
+    means, seen = course.mean(course.cells), course.total(course.known) > 0
+    for population, cluster in np.ndindex(means.shape[1:]):
+        known, series = seen[:, population, cluster], means[:, population, cluster]
+        others = means[:, population].mean(axis=1)
+        series[:] = np.interp(course.times, course.times[known], series[known]) if known.any() else others
+    least = np.where(course.cells > 0, course.cells, np.inf).min(axis=(0, 2))
+    return np.maximum(means, 0.1 * least[:, None])
+
+
+def step_floors(graph: Graph, sizes: Floats, span: float) -> Floats:
+    """For each value, the size below which it hardly differs from zero."""
+    floor = np.full(graph.size, 2 / span)
+    floor[graph.logistic_slots[:, 1]] = sizes[:, -1, graph.root_cluster].min()
+    floor[graph.initial_slots] = 0.3 * sizes[:2].mean(axis=0) @ graph.membership.T
+    return floor
+
+
+def balanced_start(
+    graph: Graph, times: Floats, sizes: Floats, limits: tuple[Floats, Floats], rng: np.random.Generator
+) -> Floats:
+    """Values under which the compartments keep about their observed proportions."""
+    lower, upper = limits
+    span, count = times[-1] - times[0], len(graph.compartments)
+    shares = graph.membership * rng.uniform(0.2, 1, (count, 1))
+    shares /= shares.sum(axis=0)
+    values = np.zeros(graph.size)
+    values[graph.initial_slots] = sizes[0] @ shares.T
+    level = sizes[len(times) // 2 :, -1].mean(axis=0) @ shares.T
+    root = sizes[:, -1, graph.root_cluster]
+    growth = np.polyfit(times - times[0], np.log(root), 1)[0]
+
+    # Each compartment turns over at a random pace, fed mostly from those nearer to the root.
+    turnover = np.sqrt(np.diff(times).min() * span) ** -1 * np.exp(rng.normal(1, 0.7) + rng.normal(0, 0.5, count))
+    rank = np.argsort(graph.reached)
+    weight = np.where(rank[graph.source] < rank[graph.target], 1, 0.05) * rng.uniform(0.2, 1, len(graph.edges))
+    weight /= np.bincount(graph.target, weight, count)[graph.target]
+    weight[graph.in_root[graph.target] > 0] *= 0.1
+    rates = weight * (turnover * level)[graph.target] / level[graph.source]
+    for slots, proliferation in zip(graph.rate_slots, graph.proliferation_slots, strict=True):
+        room = upper[proliferation][graph.source].clip(0) / np.bincount(graph.source)[graph.source]
+        values[slots] = np.clip(np.minimum(rates, 0.5 * room), lower[slots], upper[slots])
+        inflow = np.bincount(graph.target, values[slots] * level[graph.source], count)
+        values[proliferation] = np.bincount(graph.source, values[slots], count) - inflow / level + growth
+    labelled = np.polyfit(times - times[0], np.log(sizes[:, 0, graph.root_cluster]), 1)[0]
+    values[graph.logistic_slots] = max(labelled, growth, 0.1 / span), root[-2:].mean() * rng.uniform(1, 1.5)
+    return np.clip(values, lower, upper)

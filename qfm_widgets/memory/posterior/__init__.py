@@ -1,0 +1,1 @@
+"""The hierarchical model's likelihood, priors and samplers."""

@@ -1,0 +1,1 @@
+"""What comes with the barcodes: per-cell columns, filters, rates and priors."""

@@ -1,0 +1,1 @@
+"""The default method: Markov chains over time-scaled trees, and one tree that sums up their draws."""
