@@ -7,7 +7,7 @@ from .names import look_alike, natural_order
 from .notes import NOT_CONVERGED, Note, caution, cautions_first, counted, remark
 from .progress import Watcher, announce, checkpoint, preview, previews_as, stage, watch
 from .rerun import keeping_settings
-from .result import Record, Result, is_simulated, simulated_table
+from .result import Record, Result, input_repr, is_simulated, simulated_table
 from .rng import RngLike, seed_from, stream
 from .runner import iter_tasks, run_tasks
 
@@ -34,6 +34,7 @@ __all__ = [
     "checkpoint",
     "counted",
     "inline_kernel",
+    "input_repr",
     "is_simulated",
     "iter_tasks",
     "keeping_settings",

@@ -79,6 +79,8 @@ class Result(Record):
     seed: int | None = None
     notes: tuple[Note, ...] = ()  # what was done to the input, and what the data cannot support
     simulated: bool = False
+    receipt: tuple[str, ...] = ()  # short lines that say what was taken from the input
+    colours: Mapping[str, str] = field(default_factory=dict)  # by cell type, where the input came with its own
 
     @property
     def converged(self) -> bool:
@@ -103,6 +105,11 @@ def note_lines(notes: Iterable[Note]) -> list[str]:
     """The notes as a repr shows them."""
     labels = {"caution": "CAUTION", "remark": "note"}
     return [f"  {labels[note.weight]}: {note}" for note in cautions_first(notes)]
+
+
+def input_repr(head: str, receipt: Iterable[str], notes: Iterable[Note]) -> str:
+    """The repr of what a `read` returns: what was taken, then the notes."""
+    return "\n".join([head, *(f"  {line}" for line in receipt), *note_lines(notes)])
 
 
 def simulated_table(frame: pd.DataFrame) -> pd.DataFrame:
