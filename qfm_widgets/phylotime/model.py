@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 
 from ..core import Note
@@ -49,6 +50,7 @@ class Fit:
     model: Model
     nodes: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    draws: xr.Dataset | None = None
 
 
 def naive_model(

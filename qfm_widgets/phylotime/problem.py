@@ -161,6 +161,7 @@ class Problem:
             input_notes=data.notes,
             notes=(*data.notes, *self.notes, *notes),
             fit_notes=notes,
+            stored_draws=fit.draws,
             settings=self.settings,
             seed=self.settings.get("rng"),
             simulated=data.simulated,

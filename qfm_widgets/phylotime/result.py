@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..core import InputError, Note, listing
 from ..io.entries import as_name
 from ..tree import Tree, to_graph
 from .barcodes import Barcodes
+from .draws import unpack_draws
 from .model import Fit, Model
 from .pairwise import pairs
 
@@ -34,6 +36,20 @@ class PhylotimeResult(Barcodes):
     time_unit: str
     input_notes: tuple[Note, ...] = ()  # those of `notes` that concern the reading, and outlive a refit
     fit_notes: tuple[Note, ...] = ()  # those that come from the sampler, and outlive a change of the clock
+    stored_draws: xr.Dataset | None = None
+
+    @cached_property
+    def draws(self) -> tuple[Tree, ...]:
+        """About 20 binary trees from the posterior, on the clock of `tree`. The paper's method has none."""
+        if self.stored_draws is None:
+            return ()
+        start = self.settings["start_time"]
+        return unpack_draws(self.stored_draws, self.tree.leaf_names, lambda time: start + self.total_time * time)
+
+    @property
+    def parts(self) -> tuple["PhylotimeResult", ...]:
+        """The result of each clone: here, only this one."""
+        return (self,)
 
     @property
     def total_time(self) -> float:
@@ -100,7 +116,8 @@ class PhylotimeResult(Barcodes):
         nodes = {str(name): values.to_numpy() for name, values in self.nodes.items()}
         span = self.tree.sampling_time - start
         nodes = {name: (values - start) / span if name.startswith("time") else values for name, values in nodes.items()}
-        return Fit(replace(self.tree, time=nodes.pop("time")), self._model(self.tree.leaf_names), nodes, self.fit_notes)
+        tree = replace(self.tree, time=nodes.pop("time"))
+        return Fit(tree, self._model(self.tree.leaf_names), nodes, self.fit_notes, self.stored_draws)
 
     def _model(self, cell_names: Iterable[str]) -> Model:
         names = np.array([as_name(name) for name in cell_names], dtype=object)

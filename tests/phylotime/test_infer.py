@@ -226,3 +226,22 @@ def test_a_filter_that_leaves_out_nothing_keeps_the_fit(monkeypatch):
     monkeypatch.setattr(qw.phylotime.api, "refine", None)
     kept = qw.phylotime.infer(result, max_cell_missing=0.5)
     np.testing.assert_allclose(kept.nodes.to_dataframe(), result.nodes.to_dataframe(), atol=1e-12)
+
+
+def test_draws_are_binary_trees_near_the_best_one_and_follow_the_clock(run, result):
+    assert len(result.draws) == 20
+    for draw in result.draws:
+        assert set(draw.n_children) == {0, 2}
+        assert draw.require_timed() == ()
+        assert draw.sampling_time == result.tree.sampling_time
+        assert 0 < robinson_foulds(draw, result.tree) < 0.4
+    slower = infer(result, total_time=21.8, start_time=1.2)
+    assert slower.draws[3].time == pytest.approx(2 * result.draws[3].time)
+    assert infer(result, method="paper").draws == ()
+    assert result.parts == (result,)
+
+
+def test_the_draws_of_a_dated_tree_resolve_its_polytomies():
+    dated = date("((a,b,c,d),e);", {"cell": list("abcde"), "s1": [1, 1, 1, 1, 0]})
+    assert all(matching_nodes(dated.tree, draw).min() >= 0 for draw in dated.draws)
+    assert max(robinson_foulds(draw, dated.draws[0]) for draw in dated.draws) > 0

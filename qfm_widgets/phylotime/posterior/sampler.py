@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ...core import NOT_CONVERGED, caution, remark, run_tasks, stage, stream
 from ...tree import Tree
+from ..draws import pack_draws, spread_over
 from ..model import Fit, Model
 from ..pairwise.upgma import pair_time_tree
 from .chain import Chain, Draw, Round, advance, stretched
@@ -57,8 +58,11 @@ def refine(
         run.through(_WARM_UP)
         tally = Tally(cells)
         for _ in range(_MOST_BATCHES):
-            for number, draw in run.draws(_SAMPLE):
+            kept = []
+            for number, draw, keep in run.marked_draws(_SAMPLE):
                 tally.add(number, draw)
+                if keep:
+                    kept.append(draw)
             tree, support = tally.best_tree()
             gap = float(np.ptp(support[:, ~tree.is_leaf], axis=0).mean())
             if gap <= _MOST_GAP:
@@ -69,7 +73,7 @@ def refine(
         run.through(_SETTLE)
         names = np.full(len(numbers), "", dtype=object)
         names[tree.leaves] = model.cell_names[rows]
-        fit = run.dated(_DATE, replace(tree, names=names), np.argsort(numbers), model)
+        fit = run.dated(_DATE, replace(tree, names=names), np.argsort(numbers), model, kept)
     notes, usual = fit.notes, support[:, ~tree.is_leaf].mean()
     if usual < _WEAK:
         notes += (
@@ -114,30 +118,48 @@ class _Run:
     def __post_init__(self) -> None:
         self.chains = [replace(self.start, key=(self.seed, number, 0)) for number in range(_CHAINS)]
         self._done = 0.0
+        self._longer = min(max(800 // len(self.characters.codes), 1), 4)  # small trees can afford finer supports
 
     def draws(self, rounds: Sequence[Round]) -> Iterator[tuple[int, Draw]]:
-        longer = min(max(800 // len(self.characters.codes), 1), 4)  # small trees can afford finer supports
         for plan in [plan for plan in rounds for _ in range(self.effort)]:
-            step = partial(advance, self.characters, replace(plan, sweeps=plan.sweeps * longer))
+            step = partial(advance, self.characters, replace(plan, sweeps=plan.sweeps * self._longer))
             outputs = run_tasks(step, self.chains, label="Sampling trees", executor=self.executor)
             self.chains = [chain for chain, _ in outputs]
             self._done += plan.cost / sum(other.cost for other in self.planned) / self.effort
             self.progress(min(self._done, 1.0))
             yield from ((number, draw) for number, (_, draws) in enumerate(outputs) for draw in draws)
 
+    def marked_draws(self, rounds: Sequence[Round]) -> Iterator[tuple[int, Draw, bool]]:
+        """As `draws`, with whether each is one of the few that the result keeps."""
+        count = sum(plan.sweeps for plan in rounds) * self._longer * self.effort * _CHAINS
+        chosen = set(spread_over(count, len(self.characters.codes)).tolist())
+        for position, (number, draw) in enumerate(self.draws(rounds)):
+            yield number, draw, position in chosen
+
     def through(self, rounds: Sequence[Round]) -> None:
         for _ in self.draws(rounds):
             pass
 
-    def dated(self, rounds: Sequence[Round], tree: Tree, stands_for: NDArray[np.intp], model: Model) -> Fit:
+    def dated(
+        self, rounds: Sequence[Round], tree: Tree, stands_for: NDArray[np.intp], model: Model, kept: Sequence[Draw] = ()
+    ) -> Fit:
         """The tree with each node's mean time and 90% interval. `stands_for` maps the chains' nodes to the tree's."""
         order = np.argsort(stands_for, kind="stable")
         firsts = np.searchsorted(stands_for[order], np.arange(len(tree.parent)))
-        times = np.array([np.minimum.reduceat(time[order], firsts) for _, (_, time) in self.draws(rounds)])
+        rows, own = [], []
+        for _, (links, time), keep in self.marked_draws(rounds):
+            rows.append(np.minimum.reduceat(time[order], firsts))
+            if keep:
+                own.append((links, time))
+        times = np.array(rows)
+        kept = kept or own
+        founder = len(stands_for)
+        parents = [np.where(links[:-1, PARENT] == founder, -1, links[:-1, PARENT]) for links, _ in kept]
+        kept_times = [time[:-1].copy() for _, time in kept]
         mean, evidence = times.mean(axis=0), self.chains[0].evidence
         if evidence is not None:  # the chains hold the clock at its estimate, so its error is added here
             rng = stream(self.seed, _CHAINS + 1)
-            for time in times:
+            for time in [*times, *kept_times]:
                 time[:] = stretched(time, rng.gamma(evidence) / evidence)[0]
         low, high = np.clip(mean + _WIDER * (np.quantile(times, [0.05, 0.95], axis=0) - mean), 0, 1)
         characters, priors = self.characters, model.priors.copy()
@@ -157,6 +179,7 @@ class _Run:
             {"time_low": np.minimum(low, mean), "time_high": np.maximum(high, mean)},
             (inherited,) * (characters.maybe_dropout and len(silencing) > 0)
             + (misread,) * int(errors > max(_MANY_ERRORS, 50 / model.states.size)),
+            pack_draws(parents, kept_times, model.rows_of(tree.leaf_names)),
         )
 
 
