@@ -11,7 +11,7 @@ import pandas as pd
 from ..core import natural_order
 from ..phylotime import PhylotimeResult
 from ..tree import Tree
-from .lineage_map import map_rows
+from .branches import tree_rows
 from .panel import Panel, chart, evenly
 from .theme import FAINT, INK, MUTED, PAPER, colour_scale, palette_colour, type_colours
 
@@ -119,7 +119,7 @@ def _static_tables(tables: Mapping[str, pd.DataFrame], params: Mapping[str, Any]
     whole = Tree(nodes["parent"].to_numpy(), time, np.arange(len(nodes)).astype(str).astype(object))
     kept = evenly(len(cells), _STATIC_CELLS)
     tree = whole.subtree(whole.leaf_names[kept])
-    rows, end = map_rows(tree.parent), tree.sampling_time
+    rows, end = tree_rows(tree.parent), tree.sampling_time
     sites = evenly(len(tables["sites"]), _STATIC_SITES)
     codes = tables["matrix"]["code"].to_numpy().reshape(len(cells), -1)[np.ix_(kept, sites)]
     row, site = np.indices(codes.shape).reshape(2, -1)

@@ -8,8 +8,9 @@ import xarray as xr
 from .. import fatemap
 from ..fatemap import Run
 from ..study import Trial
-from ..tree import FateMap, Tree, children_of
-from .lineage_map import map_height, map_layers, map_rows, map_tables
+from ..tree import FateMap, Tree
+from .branches import branch_layers, branch_table, row_axis, time_axis, tree_rows
+from .lineage_map import map_height, map_layers, map_tables
 from .panel import Panel, chart, evenly, if_picked, table_panel
 from .theme import BLUE, FAINT, INK, MUTED, PAPER, RED, colour_scale, type_colours
 
@@ -22,10 +23,6 @@ _PLANNED = {
     "time_rmse": ("Error in time", "RMSE of commitment time ({})", "~g"),
     "log2_size_rmse": ("Error in size", "RMSE of log₂ population size", "~g"),
 }
-
-
-def _time_axis(unit: str) -> alt.X:
-    return alt.X("time:Q", title=f"Time ({unit})", scale=alt.Scale(zero=True, nice=False))
 
 
 def _state_colours(fate_map: FateMap) -> np.ndarray:
@@ -68,7 +65,7 @@ def _map(unit: str) -> alt.TopLevelMixin:
         alt.Tooltip("size:Q", title="Cells", format=",.0f"),
         alt.Tooltip("doubling_time:Q", title=f"Doubling time ({unit})", format=".3~g"),
     ]
-    return alt.layer(*map_layers(f"Time ({unit})", tooltip))
+    return alt.layer(*map_layers(unit, tooltip))
 
 
 def growth_panel(fate_map: FateMap) -> Panel:
@@ -96,7 +93,7 @@ def _growth(unit: str) -> alt.Chart:
         chart("rows")
         .mark_line()
         .encode(
-            x=_time_axis(unit).scale(domain=[0, alt.ExprRef("end")], nice=False),
+            x=time_axis(unit).scale(domain=[0, alt.ExprRef("end")], nice=False),
             y=alt.Y("cells:Q", title="Cells", scale=alt.Scale(type="log", nice=False), axis=cells),
             detail="pick:N",
             color=alt.Color("colour:N", scale=None),
@@ -104,17 +101,6 @@ def _growth(unit: str) -> alt.Chart:
             tooltip=alt.Tooltip("pick:N", title="State"),
         )
     )
-
-
-def _branches(tree: Tree, time: np.ndarray, rows: np.ndarray, **columns: object) -> pd.DataFrame:
-    above = np.maximum(tree.parent, 0)
-    ends = {"time": time, "row": rows, "start": np.where(tree.parent < 0, 0, time[above]), "start_row": rows[above]}
-    return pd.DataFrame({**{name: values.astype(np.float32) for name, values in ends.items()}, **columns})
-
-
-def _branch_layers(branches: alt.Chart, unit: str, padding: int) -> list[alt.Chart]:
-    y = alt.Y("row:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, zero=False, padding=padding))
-    return [branches.encode(x=_time_axis(unit), x2="start:Q", y=y), branches.encode(x="start:Q", y=y, y2="start_row:Q")]
 
 
 def tree_panel(run: Run) -> Panel:
@@ -130,13 +116,13 @@ def tree_panel(run: Run) -> Panel:
         f"The true ancestry of {shown if tree.n_leaves < whole.n_leaves else 'the sampled cells'}. "
         "A branch has the colour of the state in which it ends."
     )
-    tables = {"branches": _branches(tree, tree.time, map_rows(tree.parent), **columns)}
+    tables = {"branches": branch_table(tree.parent, tree.time, tree_rows(tree.parent), **columns)}
     return Panel("Sampled tree", caption, _tree, tables, (fate_map.time_unit,), span=_NARROW, height=_height(fate_map))
 
 
 def _tree(unit: str) -> alt.TopLevelMixin:
     branches = chart("branches").mark_rule(strokeWidth=1)
-    along, across = _branch_layers(branches, unit, 3)
+    along, across = branch_layers(branches, time_axis(unit), row_axis(padding=3))
     colour, tooltip = alt.Color("colour:N", scale=None), alt.Tooltip("pick:N", title="State")
     return alt.layer(
         across.mark_rule(strokeWidth=0.6, opacity=0.6),
@@ -146,12 +132,8 @@ def _tree(unit: str) -> alt.TopLevelMixin:
 
 def recovered_panel(trial: Trial) -> Panel:
     fate_map, found, errors = trial.fate_map, trial.recovered.topology, trial.errors.to_dataframe()
-    true, true_time, true_rows = fate_map.tree, _true_times(fate_map, trial.truth), map_rows(fate_map.tree.parent)
-    rows = np.zeros(len(found.parent))
-    rows[found.leaves] = true_rows[true.nodes_of(found.leaf_names)]
-    for node, children in reversed(list(enumerate(children_of(found)))):
-        if children:
-            rows[node] = (rows[children].min() + rows[children].max()) / 2
+    true, true_time, true_rows = fate_map.tree, _true_times(fate_map, trial.truth), tree_rows(fate_map.tree.parent)
+    rows = tree_rows(found.parent, true_rows[true.nodes_of(found.leaf_names)])
     inner = ~found.is_leaf
     estimates = trial.recovered.states.to_dataframe().reindex(columns=["population_size", "time_low", "time_high"])
     matched = errors[errors["inferred_state"] != ""].reset_index().set_index("inferred_state").reindex(estimates.index)
@@ -164,9 +146,9 @@ def recovered_panel(trial: Trial) -> Panel:
         true_size=matched["true_size"],
     )
     tables = {
-        "true": _branches(true, true_time, true_rows),
+        "true": branch_table(true.parent, true_time, true_rows),
         "true_states": pd.DataFrame({"time": true_time, "row": true_rows, "pick": true.names})[~true.is_leaf],
-        "found": _branches(found, found.time, rows),
+        "found": branch_table(found.parent, found.time, rows),
         "states": states.reset_index(drop=True),
         "tips": pd.DataFrame({"time": true_time, "row": true_rows, "pick": true.names})[true.is_leaf],
     }
@@ -186,8 +168,12 @@ def _recovered(unit: str) -> alt.TopLevelMixin:
         alt.Tooltip("true_size:Q", title="Cells in truth", format=",.0f"),
     ]
     return alt.layer(
-        *_branch_layers(chart("true").mark_rule(color=FAINT, strokeWidth=5, strokeCap="round"), unit, 14),
-        *_branch_layers(chart("found").mark_rule(color=BLUE, strokeWidth=1.4), unit, 14),
+        *branch_layers(
+            chart("true").mark_rule(color=FAINT, strokeWidth=5, strokeCap="round"),
+            time_axis(unit),
+            row_axis(padding=14),
+        ),
+        *branch_layers(chart("found").mark_rule(color=BLUE, strokeWidth=1.4), time_axis(unit), row_axis(padding=14)),
         states.transform_filter("isValid(datum.time_low)")
         .mark_rule(strokeWidth=7, opacity=0.25)
         .encode(x="time_low:Q", x2="time_high:Q", y="row:Q", color=verdict),

@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 
 from ..icefase import MIN_PSCOV, IceFaseResult
+from .heat_map import heat_map, matrix_tables, off_diagonal
 from .lineage_map import map_height, map_layers, map_tables
-from .panel import Panel, chart, emphasis, if_picked, table_panel
+from .panel import Panel, chart, if_picked, table_panel
 from .theme import BLUE, INK, RED, SEQUENTIAL
 
 _ICE_BINS = 40
@@ -69,7 +70,7 @@ def _fate_map(unit: str, fitted: bool) -> alt.TopLevelMixin:
         alt.Tooltip("pscov:Q", title="PScov", format=".3~g"),
         *([alt.Tooltip("support:Q", title="Support", format=".0%")] * fitted),
     ]
-    return alt.layer(*map_layers(f"Time ({unit})", tooltip, mark_doubtful=True))
+    return alt.layer(*map_layers(unit, tooltip, mark_doubtful=True))
 
 
 def _state_table(states: pd.DataFrame, unit: str, fitted: bool) -> Panel:
@@ -96,46 +97,30 @@ def _state_table(states: pd.DataFrame, unit: str, fitted: bool) -> Panel:
 def distance_panel(result: IceFaseResult) -> Panel:
     types = result.topology.leaf_names
     ordered = result.distances.sel(type_a=types, type_b=types)
-    row, column = np.nonzero(~np.eye(len(types), dtype=bool))
-    pairs = {
-        "a": types[row],
-        "b": types[column],
-        "row": row.astype(np.int32),
-        "column": column.astype(np.int32),
-        "distance": ordered.to_numpy()[row, column].astype(np.float32),
-        "n_fase": ordered["n_fase"].to_numpy()[row, column].astype(np.int32),
-        "pick": result.topology.names[
-            result.topology.mrca(result.topology.leaves[row], result.topology.leaves[column])
-        ],
-    }
+    leaves = result.topology.leaves
+    parting = result.topology.mrca(np.repeat(leaves, len(leaves)), np.tile(leaves, len(leaves)))
+    tables = matrix_tables(
+        off_diagonal(ordered.to_numpy()),
+        types,
+        n_fase=ordered["n_fase"].to_numpy().astype(np.int32),
+        pick=result.topology.names[parting].reshape(ordered.shape),
+    )
     by_fase = result.settings["distance"] == "fase"
     title = f"FASE distance ({result.time_unit})" if by_fase else "1 − shared progenitor score"
     caption = "Types whose lineages parted late are close. Click a pair to select the state in which they part."
     height = map_height(len(types)) + 60
-    return Panel(
-        "Distances between types", caption, _distances, {"pairs": pd.DataFrame(pairs)}, (title,), {}, 0.5, height
-    )
+    return Panel("Distances between types", caption, _distances, tables, (title,), span=0.5, height=height)
 
 
-def _distances(title: str) -> alt.Chart:
-    axis = alt.Axis(labelOverlap=True, ticks=False, domain=False)
-    return (
-        chart("pairs")
-        .mark_rect()
-        .encode(
-            x=alt.X("b:N", title=None, sort=alt.EncodingSortField("column", "min"), axis=axis),
-            y=alt.Y("a:N", title=None, sort=alt.EncodingSortField("row", "min"), axis=axis),
-            color=alt.Color("distance:Q", title=title, scale=alt.Scale(scheme=SEQUENTIAL, reverse=True)),
-            opacity=emphasis(dimmed=0.25),
-            tooltip=[
-                alt.Tooltip("a:N", title="Type"),
-                alt.Tooltip("b:N", title="Other type"),
-                alt.Tooltip("distance:Q", title="Distance", format=".3~g"),
-                alt.Tooltip("n_fase:Q", title="FASEs"),
-                alt.Tooltip("pick:N", title="Part in"),
-            ],
-        )
-    )
+def _distances(title: str) -> alt.LayerChart:
+    tooltip = [
+        alt.Tooltip("a:N", title="Type"),
+        alt.Tooltip("b:N", title="Other type"),
+        alt.Tooltip("value:Q", title="Distance", format=".3~g"),
+        alt.Tooltip("n_fase:Q", title="FASEs"),
+        alt.Tooltip("pick:N", title="Part in"),
+    ]
+    return heat_map(alt.Color("value:Q", title=title, scale=alt.Scale(scheme=SEQUENTIAL, reverse=True)), tooltip)
 
 
 def ice_panel(result: IceFaseResult) -> Panel:

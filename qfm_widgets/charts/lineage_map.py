@@ -7,11 +7,14 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from .branches import branch_layers, branch_table, clear_text, row_axis, time_axis, tip_layers, tree_rows
 from .panel import PICKED, chart, if_picked
-from .theme import INK, MUTED, PAPER, RED, shortened, type_colours
+from .theme import INK, MUTED, PAPER, RED, type_colours
 
 SOLID, DOUBTFUL = "well sampled", "undersampled"
-_ROW_HEIGHT, _LEAST_HEIGHT, _MOST_HEIGHT = 32, 240, 14 * 72
+_ROW_HEIGHT = 32
+_LEAST_HEIGHT = 240
+_MOST_HEIGHT = 14 * 72
 _MOST_LABELLED_TYPES = 20
 _LETTER_WIDTH, _NAME_WIDTH = 5.8, 90  # pixels
 
@@ -19,17 +22,6 @@ _LETTER_WIDTH, _NAME_WIDTH = 5.8, 90  # pixels
 def map_height(n_types: int) -> int:
     """Room for a legible name on each row."""
     return int(np.clip(_ROW_HEIGHT * n_types, _LEAST_HEIGHT, max(480, min(14 * n_types, _MOST_HEIGHT))))
-
-
-def map_rows(parent: Sequence[int] | np.ndarray) -> np.ndarray:
-    """The row of each node, given in preorder: tips count from 0, and a state lies midway between its children."""
-    parents = np.asarray(parent)
-    is_tip = ~np.isin(np.arange(len(parents)), parents)
-    rows = np.where(is_tip, np.cumsum(is_tip) - 1.0, np.nan)
-    for node in np.flatnonzero(~is_tip)[::-1]:
-        children = rows[parents == node]
-        rows[node] = (children.min() + children.max()) / 2
-    return rows
 
 
 def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -40,11 +32,10 @@ def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """
     parent = nodes["parent"].to_numpy()
     defaults = {"time_low": np.nan, "time_high": np.nan, "doubtful": False, "label": ""}
-    nodes = nodes.assign(row=map_rows(parent), **{k: v for k, v in defaults.items() if k not in nodes})
+    nodes = nodes.assign(row=tree_rows(parent), **{k: v for k, v in defaults.items() if k not in nodes})
     is_tip = ~np.isin(np.arange(len(nodes)), parent)
-    above = nodes.iloc[np.maximum(parent, 0)]
-    edges = nodes[["pick", "time", "row", "bias"]].assign(
-        start=np.where(parent < 0, 0.0, above["time"]), start_row=above["row"].to_numpy()
+    edges = branch_table(
+        parent, nodes["time"].to_numpy(), nodes["row"].to_numpy(), pick=nodes["pick"], bias=nodes["bias"]
     )
     # A share is written only where there is room for it.
     roomy = (edges["time"] - edges["start"] > 0.06 * nodes["time"].max()) & (is_tip.sum() <= _MOST_LABELLED_TYPES)
@@ -64,11 +55,12 @@ def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool = False) -> list[alt.Chart]:
+def map_layers(unit: str, tooltip: Sequence[Any], *, mark_doubtful: bool = False) -> list[alt.Chart]:
     """The layers of a fate map. A circle's area grows with the logarithm of its state's size."""
-    x = alt.X("time:Q", title=time_title, scale=alt.Scale(zero=True, nice=False))
-    y = alt.Y("row:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, zero=False, padding=19))
-    edges, states, tips = chart("edges"), chart("states"), chart("tips")
+    x = time_axis(unit)
+    y = row_axis(padding=19)
+    edges = chart("edges")
+    states = chart("states")
     line = {
         "strokeWidth": alt.StrokeWidth("weight:Q", scale=alt.Scale(domain=[0, 1], range=[0.6, 4.5]), legend=None),
         "color": if_picked(RED, MUTED),
@@ -95,8 +87,7 @@ def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool =
         "limit": _NAME_WIDTH,
     }
     return [
-        edges.mark_rule(strokeCap="round").encode(x=x.copy(), x2="start:Q", y=y, **line),
-        edges.mark_rule(strokeCap="round").encode(x="start:Q", y=y, y2="start_row:Q", **line),
+        *branch_layers(edges.mark_rule(strokeCap="round").encode(**line), x, y),
         edges.transform_filter("isValid(datum.share)")
         .mark_text(align="left", dx=6, dy=alt.expr("datum.row > datum.start_row ? 9 : -8"), fontSize=10, color=MUTED)
         .encode(x="start:Q", y=y, text=alt.Text("share:Q", format=".0%")),
@@ -106,12 +97,6 @@ def map_layers(time_title: str, tooltip: Sequence[Any], *, mark_doubtful: bool =
         states.mark_point(opacity=1, strokeWidth=alt.expr(f"{PICKED} ? 3 : 1.5")).encode(
             x=x, y=y, size=area, fill=sampling, stroke=if_picked(RED, INK), tooltip=list(tooltip)
         ),
-        names.mark_text(**beside, stroke=PAPER, strokeWidth=3, strokeJoin="round"),  # clears any line behind it
-        names.mark_text(**beside),
-        tips.mark_square(size=120, opacity=1).encode(
-            x=x, y=y, color=alt.Color("colour:N", scale=None), tooltip=[alt.Tooltip("pick:N", title="Cell type")]
-        ),
-        tips.transform_calculate(name=shortened("datum.pick"))
-        .mark_text(align="left", dx=10)
-        .encode(x=x, y=y, text="name:N", color=if_picked(RED, INK)),
+        *clear_text(names, **beside),
+        *tip_layers(chart("tips"), x, y),
     ]

@@ -8,13 +8,18 @@ import pandas as pd
 import xarray as xr
 
 from ..memory import MemoryResult, Model
+from .curves import DASHED, Axis, Curves, Series, upright_cursor
 from .panel import PICKED, Panel, chart, emphasis, evenly, if_picked, table_panel
 from .theme import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED, SEQUENTIAL, colour_scale
 
 _MOST_PAIRS = 60
 CURSOR_POINTS = 34  # every third of the 100 points of the cycle
-_MEASURED = {"pairs": "Measured pairs", "control": "Matched unrelated cells"}
-_MODELLED = {"full": "Model", "rho_zero": "Model, ρ = 0", "s_zero": "Model, equal levels"}
+_MEASURED = {"pairs": Series("Measured pairs", GREEN), "control": Series("Matched unrelated cells", MUTED)}
+_MODELLED = {
+    "full": Series("Model", INK),
+    "rho_zero": Series("Model, ρ = 0", BLUE, dash=DASHED),
+    "s_zero": Series("Model, equal levels", PINK, dash=DASHED),
+}
 _MAIN = {
     "cv": "CV of the levels",
     "lam": "λ: shared level",
@@ -43,50 +48,23 @@ def _short_numbers() -> alt.Axis:
     return alt.Axis(labelExpr="format(datum.value, '~s')")
 
 
-def _cursor() -> alt.Chart:
-    return chart("cursor").transform_calculate(percent="cursor").mark_rule(strokeDash=[3, 3]).encode(x=_cycle_axis())
-
-
 def decay_panel(result: MemoryResult, cursor: float) -> Panel:
-    measured, curves = result.correlation, result.decay()
+    measured = result.correlation
+    modelled = result.decay()
     percent = 100 * measured["cycle_fraction"].to_numpy()
-
-    def rows(source: xr.Dataset, labels: dict[str, str], ends: Sequence[str]) -> pd.DataFrame:
-        columns = {f"r{end}": np.concatenate([source[name + end].to_numpy() for name in labels]) for end in ends}
-        table = pd.DataFrame({"percent": np.tile(percent, len(labels)), **columns}, dtype=np.float32)
-        return table.assign(curve=np.repeat(list(labels.values()), len(percent)))
-
-    tables = {"measured": rows(measured, _MEASURED, ["", "_low", "_high"]), "model": rows(curves, _MODELLED, [""])}
+    curves = Curves(Axis("Cell cycle (%)"), Axis("Correlation"))
+    for name, series in _MEASURED.items():
+        curves.band(series, percent, measured[f"{name}_low"], measured[f"{name}_high"])
+        curves.line(series, percent, measured[name])
+    for name, series in _MODELLED.items():
+        curves.line(series, percent, modelled[name])
+    lowest = min(0, *(float(measured[f"{name}_low"].min()) for name in _MEASURED), float(modelled.to_array().min()))
     caption = (
         f"Bands are 90% intervals. The model is drawn for a cycle of {result.traces.cycle:.1f} h; the further a dashed "
         "curve lies below it, the more the part that it lacks matters."
     )
-    return Panel(
-        "Decay of correlation", caption, _decay, {**tables, "cursor": _ONE_ROW}, (), {"cursor": cursor}, 0.6, 290
-    )
-
-
-def _decay() -> alt.TopLevelMixin:
-    names = [*_MEASURED.values(), *_MODELLED.values()]
-    colours = colour_scale(dict(zip(names, (GREEN, MUTED, INK, BLUE, PINK), strict=True)))
-    colour = alt.Color(
-        "curve:N", scale=colours, legend=alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3)
-    )
-    dash = alt.condition("indexof(datum.curve, ',') > 0", alt.value([5, 3]), alt.value([1, 0]))
-    y = alt.Y("r:Q", title="Correlation", scale=alt.Scale(domain={"unionWith": [0, 1]}))
-    tooltip = [
-        alt.Tooltip("curve:N", title="Curve"),
-        alt.Tooltip("percent:Q", title="Cycle (%)", format=".0f"),
-        alt.Tooltip("r:Q", title="Correlation", format=".2f"),
-    ]
-    line = {"x": _cycle_axis(), "y": y, "color": colour, "tooltip": tooltip}
-    bands = chart("measured").mark_area(opacity=0.18)
-    return alt.layer(
-        bands.encode(x=_cycle_axis(), y="r_low:Q", y2="r_high:Q", fill=alt.Fill("curve:N", scale=colours, legend=None)),
-        chart("measured").mark_line().encode(**line),
-        chart("model").mark_line().encode(strokeDash=dash, **line),
-        _cursor(),
-    ).resolve_scale(fill="independent")
+    limits = (np.floor(5 * lowest) / 5, 1)
+    return curves.panel("Decay of correlation", caption, (0, 100), limits, cursor, span=0.6, height=290)
 
 
 def pair_table(result: MemoryResult) -> pd.DataFrame:
@@ -107,7 +85,7 @@ def pair_panels(result: MemoryResult, pairs: pd.DataFrame, cursor: float) -> lis
     traces = f"{which}Each line is a cell, from birth to division. Point at one to see its pair; click to keep it."
     return [
         Panel("Cell against cell", scatter, _scatter, {"pairs": pairs, "cursor": _ONE_ROW}, names, params, 0.4, 290),
-        Panel("Traces", traces, _traces, {"pairs": pairs, "cursor": _ONE_ROW}, (), params, height=200),
+        Panel("Traces", traces, _traces, {"pairs": pairs}, (), params, height=200),
     ]
 
 
@@ -145,7 +123,7 @@ def _traces() -> alt.TopLevelMixin:
     return alt.layer(
         cells.mark_line(strokeWidth=1, opacity=0.35, color=MUTED).encode(**lines),
         cells.transform_filter(PICKED).mark_line(color=RED).encode(**lines),
-        _cursor(),
+        upright_cursor(_cycle_axis(), "percent", "cursor"),
     )
 
 

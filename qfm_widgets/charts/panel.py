@@ -1,7 +1,9 @@
 """A panel is one figure or table: a spec that is built once, and the tables that fill it."""
 
 import json
-from collections.abc import Callable, Hashable, Mapping
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -17,6 +19,18 @@ from .theme import CONFIG
 # Vega expressions on a row's `pick`. The browser keeps `selected` (names) and `hovered` (a name) up to date.
 PICKED = "(indexof(selected, datum.pick) >= 0 || datum.pick === hovered)"
 NONE_PICKED = "(length(selected) === 0)"
+
+_VALIDATION = threading.RLock()
+
+
+@contextmanager
+def _unvalidated() -> Iterator[None]:
+    """Skip checking each object against the schema, which is most of Altair's time.
+
+    The switch is global, and restores what it found: two threads that overlapped would leave it off.
+    """
+    with _VALIDATION, debug_mode(False):
+        yield
 
 
 def chart(table: str) -> alt.Chart:
@@ -62,7 +76,7 @@ class Panel:
         if self.build is None:
             raise InputError(f"{self.title!r} is a table, not a figure.")
         values = {**self.params, "selected": list(selection), "hovered": ""}
-        with debug_mode(False):
+        with _unvalidated():
             built = self.build(*self.options).add_params(*(alt.param(name, value) for name, value in values.items()))
         is_facet = isinstance(built, alt.FacetChart)
         plot, columns = (built.spec, built.columns) if is_facet else (built, 1)
@@ -86,6 +100,6 @@ def table_panel(title: str, caption: str, frame: pd.DataFrame, *, span: float = 
 
 @lru_cache(maxsize=256)
 def _spec(build: Callable[..., Any], options: tuple[Hashable, ...]) -> str:
-    with debug_mode(False):  # checking each object against the schema is most of Altair's time
+    with _unvalidated():
         spec = build(*options).to_dict(validate=False)
     return json.dumps({**spec, "config": CONFIG}, separators=(",", ":"))

@@ -107,6 +107,7 @@ def reanalyse(result: ClincResult, *, runs: int = 100, executor: Executor | None
     `support` asks whether a transition's own evidence holds. `recurs` is stricter and slower: the share of
     resamples in which the same clades are its source and target, and it wins against every rival.
 
+    >>> from qfm_widgets.clinc import example
     >>> bool(reanalyse(example(), runs=5).transitions["recurs"] > 0.5)
     True
     """

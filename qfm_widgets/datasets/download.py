@@ -45,9 +45,9 @@ def _cache(name: str) -> Path:
 
 
 def _local(name: str, file: str) -> Path | None:
-    folder = os.environ.get("QFM_DATA_DIR")
-    path = Path(folder).expanduser() / name / file if folder else None
-    return path if path and path.is_file() else None
+    folders = filter(None, os.environ.get("QFM_DATA_DIR", "").split(os.pathsep))
+    copies = (Path(folder).expanduser() / name / file for folder in folders)
+    return next((path for path in copies if path.is_file()), None)
 
 
 def files(name: str) -> list[str]:

@@ -11,7 +11,7 @@ from ...clinc import ClincResult, Process
 from ...clinc.analysis import WEAK_SUPPORT
 from ...clinc.hierarchy import Hierarchy
 from ...clinc.transitions import Edge
-from ..lineage_map import map_rows
+from ..branches import branch_layers, branch_table, clear_text, row_axis, tip_layers, tree_rows
 from ..panel import PICKED, Panel, chart, if_picked, table_panel
 from ..theme import BLUE, FAINT, INK, MUTED, PAPER, RED, type_colours
 from .names import node_labels, plot_height, transition_name
@@ -25,25 +25,18 @@ def _places(tree: Hierarchy) -> tuple[np.ndarray, np.ndarray]:
     """Types lie at x = 0, and a node one step to the left of its leftmost child."""
     depth, place = np.diag(tree.meet), np.argsort(tree.preorder)
     x = depth - (tree.inside * depth[: len(tree.types)]).max(axis=1)
-    return x.astype(float), map_rows(np.append(place, -1)[tree.parent[tree.preorder]])[place]
+    return x.astype(float), tree_rows(np.append(place, -1)[tree.parent[tree.preorder]])[place]
 
 
 def _tables(
     tree: Hierarchy, edges: Sequence[Edge] = (), tied: Sequence[bool] = (), support: Any = np.nan
 ) -> dict[str, pd.DataFrame]:
     (x, y), n_types = _places(tree), len(tree.types)
-    is_root = tree.parent < 0
-    nodes = {
-        "pick": tree.names,
-        "x": x,
-        "y": y,
-        "from_x": np.where(is_root, x - 0.35, x[tree.parent]),
-        "from_y": np.where(is_root, y, y[tree.parent]),
-        "support": support,
-        "labelled": n_types <= _MOST_FULLY_LABELLED or support < _FIRM,
-        "colour": MUTED,
-    }
-    tips = {"pick": tree.types, "x": 0.0, "y": y[:n_types], "colour": list(type_colours(tree.types).values())}
+    labelled = n_types <= _MOST_FULLY_LABELLED or support < _FIRM
+    nodes = branch_table(
+        tree.parent, x, y, origin=x.min() - 0.35, pick=tree.names, support=support, labelled=labelled, colour=MUTED
+    )
+    tips = {"pick": tree.types, "time": 0.0, "row": y[:n_types], "colour": list(type_colours(tree.types).values())}
 
     # An arrow leaves and arrives upright, so that its head needs no angle. It is as upright as its branches allow.
     ends = np.array(edges, dtype=int).reshape(-1, 2)
@@ -57,14 +50,14 @@ def _tables(
     arrows = {
         "pick": np.repeat(names, len(_ALONG)),
         "along": np.tile(_ALONG, len(ends)),
-        "x": (ends_x @ [1 - ease, ease]).ravel(),
-        "y": (ends_y @ [1 - _ALONG, _ALONG]).ravel(),
+        "time": (ends_x @ [1 - ease, ease]).ravel(),
+        "row": (ends_y @ [1 - _ALONG, _ALONG]).ravel(),
         "tied": np.repeat(np.array(tied, dtype=bool), len(_ALONG)),
     }
     heads = {
         "pick": np.repeat(names, 2),
-        "x": ends_x.ravel(),
-        "y": ends_y.ravel(),
+        "time": ends_x.ravel(),
+        "row": ends_y.ravel(),
         "shape": [shape for each in down for shape in ("circle", "triangle-down" if each > 0 else "triangle-up")],
     }
     tables = {"nodes": nodes, "tips": tips, "arrows": arrows, "heads": heads}
@@ -103,19 +96,17 @@ def joining_panel(result: ClincResult, step: int) -> Panel:
 
 
 def _tree() -> alt.TopLevelMixin:
-    x = alt.X("x:Q", axis=None, scale=alt.Scale(nice=False, zero=False, padding=4))
-    y = alt.Y("y:Q", axis=None, scale=alt.Scale(reverse=True, nice=False, zero=False, padding=12))
-    nodes, tips = chart("nodes"), chart("tips")
+    x = alt.X("time:Q", axis=None, scale=alt.Scale(nice=False, zero=False, padding=4))
+    y = row_axis(padding=12)
+    nodes = chart("nodes")
     clades = nodes.transform_filter("isValid(datum.support)")
     support = clades.transform_filter("datum.labelled").encode(x=x, y=y, text=alt.Text("support:Q", format=".0%"))
-    beside: dict[str, Any] = {"align": "left", "dx": 7, "fontSize": 10}
     branch: dict[str, Any] = {"strokeCap": "round", "strokeWidth": alt.expr(f"{PICKED} ? 3.5 : 1.75")}
     literal, arrow = alt.Color("colour:N", scale=None), if_picked(RED, BLUE)
     about_clade = [alt.Tooltip("pick:N", title="Clade"), alt.Tooltip("support:Q", title="Support", format=".0%")]
     about_arrow = [alt.Tooltip("pick:N", title="Transition")]
     return alt.layer(
-        nodes.mark_rule(**branch).encode(x=x, x2="from_x:Q", y=y, color=literal),
-        nodes.mark_rule(**branch).encode(x=alt.X("from_x:Q", axis=None), y=y, y2="from_y:Q", color=literal),
+        *branch_layers(nodes.mark_rule(**branch).encode(color=literal), x, y),
         chart("arrows")
         .mark_line(strokeWidth=2.5)
         .encode(
@@ -139,14 +130,8 @@ def _tree() -> alt.TopLevelMixin:
             stroke=if_picked(RED, INK),
             tooltip=about_clade,
         ),
-        support.mark_text(**beside, stroke=PAPER, strokeWidth=3, strokeJoin="round"),  # clears any arrow behind it
-        support.mark_text(**beside),
-        tips.mark_square(size=110, opacity=1).encode(
-            x=x, y=y, color=literal, tooltip=[alt.Tooltip("pick:N", title="Cell type")]
-        ),
-        tips.mark_text(align="left", dx=10, limit=130, fontWeight=alt.expr(f"{PICKED} ? 'bold' : 'normal'")).encode(
-            x=x, y=y, text="pick:N", fill=if_picked(RED, INK)
-        ),
+        *clear_text(support, align="left", dx=7, fontSize=10),
+        *tip_layers(chart("tips"), x, y),
     )
 
 

@@ -9,32 +9,18 @@ import pandas as pd
 
 from ...clinc import ClincResult, Process
 from ...clinc.transitions import MAX_COST
-from ..panel import Panel, chart, emphasis
-from ..theme import DIVERGING, RED, SEQUENTIAL
+from ..heat_map import heat_map, matrix_tables, off_diagonal
+from ..panel import Panel
+from ..theme import DIVERGING, SEQUENTIAL
 from .names import node_labels, pair_name, plot_height, transition_name
 
 _MOST_NODES = 22  # on the cost map
 _COVARIANCE = "Normalized covariance"
 
 
-def _cells(values: np.ndarray, labels: np.ndarray, picks: np.ndarray, marked: Any = False) -> dict[str, pd.DataFrame]:
-    row, column = np.indices(values.shape, dtype=np.int32).reshape(2, -1)
-    cells = {
-        "a": labels[row],
-        "b": labels[column],
-        "row": row,
-        "column": column,
-        "value": values.astype(np.float32).ravel(),
-        "pick": picks.ravel(),
-        "marked": np.broadcast_to(marked, values.shape).ravel(),
-    }
-    return {"cells": pd.DataFrame(cells)[np.isfinite(cells["value"])]}
-
-
 def _pairs(values: np.ndarray, labels: np.ndarray, marked: Any = False) -> dict[str, pd.DataFrame]:
     """The diagonal is left out: it holds the spread of clone sizes, which says nothing of the tree."""
-    off_diagonal = np.where(np.eye(len(labels), dtype=bool), np.nan, values)
-    return _cells(off_diagonal, labels, pair_name(labels[:, None], labels[None, :]), marked)
+    return matrix_tables(off_diagonal(values), labels, marked=marked, pick=pair_name(labels[:, None], labels[None, :]))
 
 
 def _heat_map(kind: str) -> alt.TopLevelMixin:
@@ -43,28 +29,11 @@ def _heat_map(kind: str) -> alt.TopLevelMixin:
         "change": ("Change in covariance", alt.Scale(scheme=DIVERGING, domain=alt.expr("[-reach, reach]"))),
         "cost": ("Cost", alt.Scale(scheme=SEQUENTIAL, domain=[1, 2], reverse=True)),
     }[kind]
-    rows, columns = ("Target", "Source") if kind == "cost" else (None, None)
-    axis: dict[str, Any] = {
-        "labelLimit": 125,
-        "labelOverlap": "greedy",
-        "ticks": False,
-        "domain": False,
-        "labelPadding": 4,
-    }
-    cells = chart("cells").encode(
-        x=alt.X("b:N", title=columns, sort=alt.EncodingSortField("column", "min"), axis=alt.Axis(**axis)),
-        y=alt.Y("a:N", title=rows, sort=alt.EncodingSortField("row", "min"), axis=alt.Axis(**axis)),
-        tooltip=[
-            alt.Tooltip("pick:N", title="Transition" if kind == "cost" else "Pair"),
-            alt.Tooltip("value:Q", title=title, format=".3~g"),
-        ],
-    )
     colour = alt.Color("value:Q", title=title, scale=scale, legend=alt.Legend(format=",.3~r", tickCount=5))
-    dot = alt.expr("datum.marked ? 70 : 0")  # a filter would change the order of the shared axes
-    return alt.layer(
-        cells.mark_rect().encode(color=colour, opacity=emphasis(dimmed=0.3)),
-        cells.mark_point(filled=True, opacity=1, size=dot, fill=RED, stroke="white", strokeWidth=1.2),
-    )
+    value = alt.Tooltip("value:Q", title=title, format=".3~g")
+    if kind == "cost":
+        return heat_map(colour, [alt.Tooltip("pick:N", title="Transition"), value], rows="Target", columns="Source")
+    return heat_map(colour, [alt.Tooltip("pick:N", title="Pair"), value])
 
 
 def covariance_panel(result: ClincResult) -> Panel:
@@ -105,7 +74,9 @@ def cost_panel(result: ClincResult) -> Panel:
     best = pd.unique(np.column_stack(ends).ravel())[:_MOST_NODES]
     nodes = tree.preorder[np.isin(tree.preorder, best)]
     grid, names = np.ix_(nodes, nodes), tree.names[nodes]
-    tables = _cells(cost[grid], node_labels(tree)[nodes], transition_name(names[None], names[:, None]), chosen[grid])
+    tables = matrix_tables(
+        cost[grid], node_labels(tree)[nodes], marked=chosen[grid], pick=transition_name(names[None], names[:, None])
+    )
     caption = (
         f"A transition costs 1 if all its predictions are seen and 2 if none is; {MAX_COST} is the cut-off. "
         "Dots mark those chosen. Click any to see what it predicts."

@@ -11,6 +11,7 @@ from scipy.optimize import isotonic_regression
 
 from ...hspc import FlowFit, FlowModel
 from ...hspc.graph import Graph
+from ..curves import band, upright_cursor
 from ..panel import Panel, chart, emphasis, evenly
 from ..theme import BLUE, MUTED, RED, colour_scale, type_colours
 
@@ -79,20 +80,15 @@ def _population(populations: tuple[str, ...]) -> alt.Color:
     return alt.Color("population:N", scale=colour_scale({name: POPULATIONS[name] for name in populations}), title=None)
 
 
-def _cursor() -> alt.Chart:
-    now = alt.Chart(alt.InlineData([{}])).transform_calculate(time="now")
-    return now.mark_rule(strokeDash=[3, 3]).encode(x=DAY)
-
-
 def _time_course(populations: tuple[str, ...]) -> Any:
     shown = "datum.pick === (length(selected) ? selected[length(selected) - 1] : fallback)"
     curves, dots = (chart(name).transform_filter(shown) for name in ("curves", "dots"))
     name = curves.transform_aggregate(rows="count()", groupby=["pick"])
     tooltip = [alt.Tooltip("time:Q", title="Day"), alt.Tooltip("cells:Q", title="Cells", format=",.3~r")]
-    shared = {"x": DAY, "color": _population(populations)}
+    shared: dict[str, Any] = {"x": DAY, "color": _population(populations)}
     return alt.layer(
-        _cursor(),
-        curves.mark_area(opacity=0.2).encode(y=_cells("lower"), y2="upper:Q", **shared),
+        upright_cursor(DAY, "time", "now"),
+        band(curves, _cells("lower"), "upper").encode(**shared),
         curves.mark_line().encode(y=_cells("cells"), **shared),
         dots.mark_circle(size=24, opacity=0.7).encode(y=_cells("cells"), tooltip=tooltip, **shared),
         name.mark_text(align="left", x=4, y=-9, fontSize=12, fontWeight="bold", limit=260).encode(text="pick:N"),
@@ -145,7 +141,7 @@ def _effect() -> Any:
     shared = {"x": DAY, "y": ratio, "color": alt.Color("colour:N", scale=None), "opacity": emphasis(dimmed=0.35)}
     tooltip = [alt.Tooltip("pick:N", title="Cluster")]
     return alt.layer(
-        _cursor(),
+        upright_cursor(DAY, "time", "now"),
         chart("reach").mark_point(opacity=0).encode(y=ratio),
         chart("rows").mark_line().encode(detail="pick:N", tooltip=tooltip, **shared),
         alt.Chart(alt.InlineData([{"shown": 1}])).mark_rule(color=MUTED).encode(y=ratio),

@@ -6,6 +6,7 @@ import altair as alt
 import numpy as np
 
 from ...hspc import TrajectoryFit
+from ..curves import Axis, Curves, Series
 from ..panel import Panel, chart, evenly
 from ..theme import BLUE, INK, MUTED
 from .courses import DAY, ticks_at
@@ -28,12 +29,7 @@ def trajectory_panels(fit: TrajectoryFit) -> list[Panel]:
     caption = "Grey: the labelled cells of all animals of a day. Blue: the fit."
     columns = count if count <= 6 else 5
     panels = [Panel("Where the labelled cells are", caption, _densities, {"rows": densities}, (columns,), height=85)]
-    for rate, (title, axis, meaning) in _RATES.items():
-        rows = fit.rates[[rate, f"{rate}_lower", f"{rate}_upper"]].to_dataframe()
-        rows = rows.set_axis(["value", "lower", "upper"], axis=1)
-        rows = rows.clip(*3 * np.abs(rows["value"]).max() * np.array([-1, 1])).reset_index()
-        caption = meaning + " The 95% band is cut at thrice the peak." * (fit.covariance is not None)
-        panels.append(Panel(title, caption, _rate, {"rows": rows}, (axis,), span=0.33, height=190))
+    panels += [_rate_panel(fit, rate) for rate in _RATES]
     sizes = fit.sizes.to_dataframe().reset_index()
     factor = np.exp(sizes["sd"] / sizes["mean"] / np.sqrt(sizes["replicates"]))
     sizes = sizes.assign(lower=sizes["mean"] / factor, upper=sizes["mean"] * factor)
@@ -56,15 +52,20 @@ def _densities(columns: int) -> Any:
     )
 
 
-def _rate(title: str) -> Any:
-    base = chart("rows").encode(x=_PSEUDOTIME)
-    tooltip = [alt.Tooltip(f"{name}:Q", format=".3~g") for name in ("pseudotime", "value", "lower", "upper")]
-    return alt.layer(
-        alt.Chart(alt.InlineData([{"value": 0}])).mark_rule().encode(y=alt.Y("value:Q", title=title)),
-        base.mark_area(opacity=0.2).encode(y=alt.Y("lower:Q", title=title), y2="upper:Q"),
-        base.mark_line().encode(y="value:Q"),
-        base.mark_circle(size=120, opacity=0).encode(y="value:Q", tooltip=tooltip),
-    )
+def _rate_panel(fit: TrajectoryFit, rate: str) -> Panel:
+    title, axis, caption = _RATES[rate]
+    pseudotime = fit.rates["pseudotime"].to_numpy()
+    value, low, high = (fit.rates[rate + end].to_numpy() for end in ("", "_lower", "_upper"))
+    ends = [pseudotime.min(), pseudotime.max()]
+    curves = Curves(Axis("Pseudotime"), Axis(axis))
+    estimate = Series("", BLUE)
+    curves.band(estimate, pseudotime, low, high)
+    curves.line(estimate, pseudotime, value)
+    if fit.covariance is not None:
+        caption += " The 95% band is cut at thrice the peak."
+    reach = 3 * np.abs(value).max()
+    drawn = np.clip([*value, *low, *high, 0], -reach, reach)
+    return curves.panel(title, caption, ends, [np.nanmin(drawn), np.nanmax(drawn)], span=0.33, height=190)
 
 
 def _sizes() -> Any:

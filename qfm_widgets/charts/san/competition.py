@@ -10,9 +10,9 @@ import pandas as pd
 from ... import san
 from ...san.extinction import has_final_size
 from ...san.model import RETIRE
+from ..curves import DAY, Axis, Curves, Series, day_range, decades
 from ..panel import Panel, chart, emphasis
 from ..theme import BLUE, FAINT, GREEN, MUTED, ORANGE, PINK, RED, palette_colour
-from .curves import DAY, Axis, Curves, Series, day_range, decades
 from .sizes import LINEAGE_SIZE
 
 _LEADERS = 36

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ... import san
 from ...san.posterior.predictive import curve_ranks
+from ..curves import DAY, DOTTED, Axis, Curves, Series, day_range, decades, in_order
 from ..panel import Panel, chart, evenly
 from ..theme import BLUE, INK, PINK, RED, SKY
-from .curves import DAY, DOTTED, Axis, Curves, Series, day_range, decades, in_order
 from .labels import rate_label, sample_labels
 from .sizes import MEASURED
 

@@ -9,9 +9,9 @@ import xarray as xr
 
 from ... import san
 from ...san.experiment import STEADY_FROM
+from ..curves import DASHED, DAY, Axis, Curves, Series, day_range, decades, position
 from ..panel import Panel, chart, emphasis, evenly, if_picked, table_panel
 from ..theme import MUTED, SEQUENTIAL, SKY
-from .curves import DASHED, DAY, Axis, Curves, Series, day_range, decades, position
 from .labels import sample_labels
 from .sizes import LINEAGE_SIZE, MEASURED, RANK, size_range, thinned
 

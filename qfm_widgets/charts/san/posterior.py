@@ -9,9 +9,9 @@ import pandas as pd
 
 from ... import san
 from ...san.posterior.predictive import QUANTILES
+from ..curves import in_order
 from ..panel import Panel, chart, table_panel
 from ..theme import BLUE, MUTED, RED
-from .curves import in_order
 from .labels import rate_label
 
 _BINS = 50

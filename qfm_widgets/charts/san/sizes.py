@@ -11,9 +11,9 @@ from ... import san
 from ...san.kernels import Floats
 from ...san.posterior.predictive import curve_days, curve_ranks
 from ...san.theory import Tail
+from ..curves import BAND_OPACITY, DASHED, DAY, DOTTED, Axis, Curves, Series, day_range, decades
 from ..panel import Panel, chart
 from ..theme import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED, SKY
-from .curves import BAND_OPACITY, DASHED, DAY, DOTTED, Axis, Curves, Series, day_range, decades
 from .labels import sample_labels
 
 RANK, LINEAGE_SIZE = Axis("Rank of the lineage", log=True), Axis("Lineage size (cells)", log=True)

@@ -1,4 +1,4 @@
-"""The form of most SAN figures: named series of lines, bands and points on two axes, with one legend."""
+"""Named series of lines, bands and points on two axes, with one legend."""
 
 import json
 import math
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..panel import Panel, chart, emphasis
+from .panel import Panel, chart, emphasis
 
 DASHED, DOTTED = (5, 2), (1.5, 2.5)
 BAND_OPACITY = 0.17
@@ -20,6 +20,7 @@ BAND_OPACITY = 0.17
 class Axis(NamedTuple):
     title: str
     log: bool = False
+    form: str | None = None  # of the labels on a linear axis, in d3's notation
 
 
 DAY = Axis("Time (days)")
@@ -27,7 +28,7 @@ DAY = Axis("Time (days)")
 
 @dataclass(frozen=True)
 class Series:
-    name: str
+    name: str  # one with no name stays out of the legend
     colour: str
     symbol: str = "stroke"  # in the legend: "stroke", "square" for a band, or the shape of the points
     dash: tuple[float, float] = (1, 0)
@@ -53,11 +54,26 @@ class Curves:
     def points(self, series: Series, x: ArrayLike, y: ArrayLike, pick: ArrayLike = "") -> None:
         self._add("points", series, x=x, y=y, pick=pick)
 
-    def panel(self, title: str, caption: str, x: Sequence[float], y: Sequence[float], **layout: Any) -> Panel:
-        """`x` and `y` are the ranges in view. They should not follow a slider, or the axes would jump."""
+    def panel(
+        self,
+        title: str,
+        caption: str,
+        x: Sequence[float],
+        y: Sequence[float],
+        cursor: float | None = None,
+        **layout: Any,
+    ) -> Panel:
+        """`x` and `y` are the ranges in view. They should not follow a slider, or the axes would jump.
+
+        A dashed upright line is drawn at `cursor`.
+        """
         tables = {kind: self._table(parts) for kind, parts in self._parts.items() if parts}
-        params = {"xRange": [float(end) for end in x], "yRange": [float(end) for end in y]}
-        return Panel(title, caption, build, tables, (*self.axes, tuple(self._series), tuple(tables)), params, **layout)
+        params: dict[str, Any] = {"xRange": [float(end) for end in x], "yRange": [float(end) for end in y]}
+        kinds = tuple(tables)
+        if cursor is not None:
+            params["cursor"] = cursor
+            kinds += ("cursor",)
+        return Panel(title, caption, build, tables, (*self.axes, tuple(self._series), kinds), params, **layout)
 
     def _add(self, kind: str, series: Series, **columns: ArrayLike) -> None:
         self._series[series] = None
@@ -95,6 +111,8 @@ def position(channel: Any, field: str, axis: Axis, limits: str) -> Any:
         if axis.log
         else {}
     )
+    if axis.form:
+        ticks["format"] = axis.form
     return channel(f"{field}:Q", title=axis.title, scale=scale, axis=alt.Axis(labelFlush=False, **ticks))
 
 
@@ -111,9 +129,7 @@ def build(x: Axis, y: Axis, series: tuple[Series, ...], kinds: tuple[str, ...]) 
     tips = [alt.Tooltip(f"{name}:Q", title=axis.title, format=",.4~r") for name, axis in zip("xy", (x, y), strict=True)]
     pickable = {**place, "tooltip": [alt.Tooltip("name:N", title="Shows"), *tips], "opacity": _fade_pickable()}
     layers = {
-        "bands": chart("bands")
-        .mark_area(clip=True, opacity=BAND_OPACITY)
-        .encode(**place, y2="low:Q", fill=styled(alt.Fill, "colour")),
+        "bands": band(chart("bands"), place["y"], "low").encode(x=place["x"], fill=styled(alt.Fill, "colour")),
         "lines": chart("lines")
         .transform_calculate(name="datum.pick || datum.series")
         .mark_line(clip=True)
@@ -134,8 +150,24 @@ def build(x: Axis, y: Axis, series: tuple[Series, ...], kinds: tuple[str, ...]) 
             size=styled(alt.Size, "size"),
             fillOpacity=styled(alt.FillOpacity, "opacity"),
         ),
+        "cursor": upright_cursor(place["x"], "x", "cursor"),
     }
-    return alt.layer(*(layers[kind] for kind in kinds), _legend(series, kinds[0])).interactive(name="zoom")
+    named = tuple(one for one in series if one.name)
+    legend = [_legend(named, kinds[0])] if named else []
+    # Merged with the layers that have none, the legend would be missing from saved figures.
+    layered = alt.layer(*(layers[kind] for kind in kinds), *legend).resolve_legend(color="independent")
+    return layered.interactive(name="zoom")
+
+
+def band(rows: alt.Chart, y: alt.Y, other_end: str) -> alt.Chart:
+    """The shading between the field of `y` and the field `other_end`."""
+    return rows.mark_area(clip=True, opacity=BAND_OPACITY).encode(y=y, y2=f"{other_end}:Q")
+
+
+def upright_cursor(x: alt.X, field: str, parameter: str) -> alt.Chart:
+    """A dashed line where `field`, which is that of `x`, equals one of the panel's parameters."""
+    at_cursor = alt.Chart(alt.InlineData([{}])).transform_calculate(as_=field, calculate=parameter)
+    return at_cursor.mark_rule(strokeDash=[3, 3]).encode(x=x)
 
 
 def _scale(series: tuple[Series, ...], style: str) -> alt.Scale:
