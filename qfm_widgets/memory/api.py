@@ -19,11 +19,11 @@ from ..core import (
     seed_from,
     stream,
 )
+from ..core.importance import ENOUGH
 from ..io import TableLike
 from .correlation import correlation
 from .model import Model, generations, starting_at
 from .posterior import nuts
-from .posterior.importance import ENOUGH
 from .posterior.laplace import approximate
 from .posterior.problem import Problem
 from .reading import read_genes

@@ -7,8 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from ..core import NOT_CONVERGED, Result, RngLike, caution, check_limit, remark, seed_from, stream
+from ..core.importance import ENOUGH, covariance_at, draw, find_mode
 from ..io import TableLike, read_table
-from .posterior.importance import ENOUGH, covariance_at, draw, find_mode
 from .posterior.kalman import Floats
 from .reading import VALUE_HEADERS
 from .result import summarise

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from ...core import run_tasks, stage
+from ...core.importance import covariance_at, draw, find_mode
 from . import hierarchy as h
-from .importance import covariance_at, draw, find_mode
 from .kalman import N_OWN, N_SHARED, Floats
 from .problem import Problem
 

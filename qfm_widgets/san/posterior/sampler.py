@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from ...core import InputError, checkpoint, run_tasks, stream
+from ...core.importance import Mixture, effective_size
 from ..kernels import Floats
-from .mixture import Mixture, effective_size
 from .target import Target
 
 CHAINS = 4
