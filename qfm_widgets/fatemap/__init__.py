@@ -4,6 +4,7 @@ from .api import growth, simulate, truth
 from .editing import nearest_possible
 from .examples import example
 from .panel import SHAPES, random
+from .presets import preset
 from .reading import FateMapLike, read
 from .recorder import SPEEDS, rates_from_time_course
 from .result import Run
@@ -18,6 +19,7 @@ __all__ = [
     "example",
     "growth",
     "nearest_possible",
+    "preset",
     "random",
     "rates_from_time_course",
     "read",

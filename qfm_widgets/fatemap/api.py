@@ -5,23 +5,39 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from ..core import InputError, RngLike, check_limit, check_number, seed_from, stream
+from ..core import (
+    InputError,
+    Names,
+    RngLike,
+    check_choice,
+    check_limit,
+    check_number,
+    keeping_settings,
+    seed_from,
+    stream,
+)
 from ..io import TableLike
 from ..io.entries import time_factor
+from ..tree import FateMap
 from .counts import CountGraph
+from .random_divisions import draw_random_sample
 from .reading import FateMapLike, read
 from .recorder import Recorder, make_recorder, misread, record
 from .result import Run
 from .sampling import draw_sample, sample_sizes
 
+_SAMPLERS = {"in step": draw_sample, "random": draw_random_sample}
 MAX_ENTRIES = 200_000_000  # cells x sites
 
 
+@keeping_settings
 def simulate(
     fate_map: FateMapLike,
     *,
     cells_per_type: int | Mapping[str, int] = 100,
     sampling: str = "fixed",
+    divisions: str = "in step",
+    read_as: Mapping[str, str] | None = None,
     sites: int = 50,
     speed: str = "mixed",
     rates: TableLike = None,
@@ -33,20 +49,53 @@ def simulate(
     switching: float = 0.0,
     rng: RngLike = None,
 ) -> Run:
-    """Grow a fate map from one cell, sample its terminal types, and read the cells' barcodes.
+    """What would a barcoding experiment on this fate map give? Grow it from one cell, sample it, and read the barcodes.
 
-    `sampling` is "fixed" (`cells_per_type` of each type, or a dict of numbers), "capped" (the same, but all the cells
-    of a smaller type) or "proportional" (the same total: one of each type, and the rest at random from all cells).
+    Parameters
+    ----------
+    fate_map : FateMap, table, Newick or Run
+        As `read` takes it. An earlier run keeps the settings that are not named, its seed included.
+    cells_per_type : int or dict
+        The cells sampled of each terminal type.
+    sampling : {"fixed", "capped", "proportional"}
+        "capped" takes all the cells of a type that has fewer. "proportional" takes the same total as "fixed": one cell
+        of each type, and the rest at random from all cells.
+    divisions : {"in step", "random"}
+        Whether a state's cells divide together, as in the paper, or each at a random time.
+    read_as : dict, optional
+        Terminal types whose cells get another name. Two that share a name make a type with two origins.
+    sites : int
+        The number of sites in a barcode.
+    speed : str
+        Sites like MARC1 guides that are "slow", "intermediate", "fast", or "mixed" for the last two; or like those of
+        a published recorder (see `preset`).
+    rates : table, optional
+        Your own `site` and `rate`, in place of `sites` and `speed`.
+    priors : table, optional
+        The `probability` of each allele, optionally by `site`. Alleles are numbered by row.
+    start_time : float, optional
+        When barcoding starts; by default at the founder's first division.
+    sampling_time : float, optional
+        When the cells are sampled, if not at the map's own time.
+    dropout, silencing, switching : float
+        The expected shares of entries that are lost, heritably silenced, or given another cell's allele.
+    rng : int or numpy.random.Generator, optional
+        The seed; by default a fresh one.
 
-    The `sites` mutate from `start_time` (the founder's first division) like MARC1 guides of a `speed`: "slow",
-    "intermediate", "fast", or "mixed" for the last two. `rates` (site, rate) replaces both options, and `priors`
-    (probability, and optionally site) the alleles, which are numbered by row. `dropout`, `silencing` (heritable) and
-    `switching` (to another cell's allele) are the expected shares of entries that each fault hits.
+    Returns
+    -------
+    Run
+        The barcodes and types, with the true tree and the truth about each state.
 
+    Examples
+    --------
     >>> simulate("((A:4,B:4):3,C:7):3;", cells_per_type=20, sites=10, rng=1)
     <Run (simulated): 60 cells of 3 types, 10 sites>
     """
-    fate_map, seed = read(fate_map, sampling_time=sampling_time), seed_from(rng)
+    fate_map = read(fate_map, sampling_time=sampling_time)
+    seed = seed_from(rng)
+    check_choice("divisions", divisions, _SAMPLERS)
+    labels = _labels(fate_map, read_as or {})
     faults = {"dropout": dropout, "silencing": silencing, "switching": switching}
     for name, share in faults.items():
         check_number(name, share, 0, 1)
@@ -56,10 +105,10 @@ def simulate(
     graph = CountGraph.of(fate_map)
     sizes = sample_sizes(graph, cells_per_type, sampling, stream(seed, 4))
     day = time_factor("day", fate_map.time_unit) if fate_map.time_unit == "h" else 1.0
-    recorder = make_recorder(sites, speed, rates, priors, day, stream(seed, 0))
+    recorder = make_recorder(sites, speed, rates, priors, day, fate_map.sampling_time - start, stream(seed, 0))
     check_limit("barcode entries", sizes.sum() * len(recorder.names), MAX_ENTRIES, "Use fewer cells or sites.")
 
-    sample = draw_sample(graph, sizes, stream(seed, 1))
+    sample = _SAMPLERS[divisions](graph, sizes, stream(seed, 1))
     barcodes = record(sample.tree, recorder, start, silencing, stream(seed, 2))
     misread(barcodes, dropout, switching, stream(seed, 3))
     rows = np.argsort(sample.tree.leaf_names)
@@ -69,6 +118,8 @@ def simulate(
     settings = {
         "cells_per_type": dict(cells_per_type) if isinstance(cells_per_type, Mapping) else int(cells_per_type),
         "sampling": sampling,
+        "divisions": divisions,
+        "read_as": dict(read_as) if read_as else None,
         "sites": len(recorder.names),
         "speed": speed,
         "start_time": start_time,
@@ -82,7 +133,7 @@ def simulate(
             barcodes[rows], cells | {"site": recorder.names}, name="barcodes", attrs={"simulated": 1}
         ),
         types=xr.DataArray(
-            fate_map.names[sample.node_states[sample.tree.leaves[rows]]], cells, name="type", attrs={"simulated": 1}
+            labels[sample.node_states[sample.tree.leaves[rows]]], cells, name="type", attrs={"simulated": 1}
         ),
         truth=graph.truth().assign(
             sampled_cells=("state", before[stop] - before[first]), sampling_fraction=("state", sample.fraction)
@@ -94,6 +145,13 @@ def simulate(
         seed=seed,
         simulated=True,
     )
+
+
+def _labels(fate_map: FateMap, read_as: Mapping[str, str]) -> Names:
+    """What the cells of each state are called in the table of types."""
+    for name in read_as:
+        check_choice("The type in read_as", name, fate_map.types.tolist())
+    return np.array([str(read_as.get(name, name)) for name in fate_map.names], dtype=object)
 
 
 def _own_recorder(recorder: Recorder, rates: bool, priors: bool) -> dict[str, xr.Dataset]:
@@ -110,11 +168,22 @@ def _own_recorder(recorder: Recorder, rates: bool, priors: bool) -> dict[str, xr
 
 
 def truth(fate_map: FateMapLike) -> xr.Dataset:
-    """What follows from a map, for each state: `commitment_time`, `population_size`, `committed_cells` and `bias`.
+    """When does each state of a map commit, and how large is it then?
 
-    A progenitor's size is the number of cells that divide at its commitment time; a type's is that at sampling.
-    A state's bias is its share of the cells that leave its parent.
+    Parameters
+    ----------
+    fate_map : FateMap, table or Newick
+        As `read` takes it.
 
+    Returns
+    -------
+    xarray.Dataset
+        For each `state`: `parent`, `fates`, `terminal`, `commitment_time` (in the map's unit), `population_size`
+        (the cells that divide at that time; for a type, its cells at sampling), `committed_cells` (those that it
+        receives) and `bias` (its share of the cells that leave its parent).
+
+    Examples
+    --------
     >>> truth("(A:3,B:3)Stem:2.2;").sel(state="Stem")[["commitment_time", "population_size"]].to_array().values
     array([2., 8.])
     """
@@ -122,8 +191,20 @@ def truth(fate_map: FateMapLike) -> xr.Dataset:
 
 
 def growth(fate_map: FateMapLike) -> xr.Dataset:
-    """The living `cells` of each `state` in each of its cell cycles, from `start` to `end`.
+    """How does each state grow?
 
+    Parameters
+    ----------
+    fate_map : FateMap, table or Newick
+        As `read` takes it.
+
+    Returns
+    -------
+    xarray.Dataset
+        For each `cycle` of each `state`: its `start` and `end` (in the map's unit) and its living `cells`.
+
+    Examples
+    --------
     >>> growth("(A:1,B:1)Stem:1.5;")["cells"].values.tolist()
     [1, 2, 4, 8, 8, 16, 8, 16]
     """

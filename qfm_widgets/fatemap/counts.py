@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from ..core import InputError, natural_order
+from ..core import InputError, Ints, natural_order
 from ..tree import FateMap, fates_of
 
 MAX_POPULATION = 10**15
@@ -68,13 +67,15 @@ class CountGraph:
         return graph
 
     @property
-    def type_sizes(self) -> NDArray[np.int64]:
+    def type_sizes(self) -> Ints:
         return np.array([self.cohorts[cohort].size for cohort in self.final.values()], dtype=np.int64)
 
     def _grow(self, state: int) -> None:
         fate_map = self.fate_map
-        name, doubling = fate_map.names[state], float(fate_map.doubling_time[state])
-        terminal, asked = fate_map.tree.is_leaf[state], float(fate_map.tree.time[state])
+        name = fate_map.names[state]
+        doubling = float(fate_map.doubling_time[state])
+        terminal = fate_map.tree.is_leaf[state]
+        asked = float(fate_map.tree.time[state])
         births = [self.cohorts[source.cohort].end for source in self.inflow[state]] or [0.0]
         start = births[0]
 
@@ -103,7 +104,8 @@ class CountGraph:
             if not 0 < size <= MAX_POPULATION:
                 fault = f"grows past {MAX_POPULATION:.0e} cells" if size else "dies out"
                 raise InputError(f"{name!r} {fault}. Check its doubling_time and death.")
-            begins, here = start + cycle * doubling, len(self.cohorts)
+            begins = start + cycle * doubling
+            here = len(self.cohorts)
             self.cohorts.append(Cohort(state, begins, begins + doubling, size, tuple(sources)))
             leaving = round(size / (last + waves - cycle)) if waves and cycle >= last else 0
             if leaving:
@@ -116,7 +118,8 @@ class CountGraph:
 
     def _commit(self, here: int, leaving: int) -> None:
         """Share out the first `leaving` cells of a cohort among the daughter states."""
-        fate_map, cohort = self.fate_map, self.cohorts[here]
+        fate_map = self.fate_map
+        cohort = self.cohorts[here]
         children = fate_map.children[cohort.state]
         mixed = round(leaving * fate_map.asymmetric[cohort.state])
         pure = leaving - mixed
@@ -144,7 +147,8 @@ class CountGraph:
         ]
 
     def truth(self) -> xr.Dataset:
-        fate_map, tree = self.fate_map, self.fate_map.tree
+        fate_map = self.fate_map
+        tree = self.fate_map.tree
         time, size = np.full((2, len(tree.parent)), np.nan)
         size[tree.leaves] = self.type_sizes
         for state, parts in self.commitments.items():

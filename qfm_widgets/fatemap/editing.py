@@ -15,7 +15,8 @@ def nearest_possible(fate_map: FateMap, state: str, name: str, value: float) -> 
     >>> fatemap.truth(moved)["commitment_time"].sel(state="AB").item()
     3.5
     """
-    possible, impossible = fate_map.rows()[fate_map.node(state)][name], value
+    possible = fate_map.rows()[fate_map.node(state)][name]
+    impossible = value
     nearest = fate_map
     for _ in range(_HALVINGS + 1):
         try:

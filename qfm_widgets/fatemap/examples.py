@@ -34,4 +34,16 @@ def embryo() -> FateMap:
 
 @cache
 def example() -> Run:
+    """What does a simulated experiment look like? An embryo of eight types, with 100 cells of each and 50 sites.
+
+    Returns
+    -------
+    Run
+        The experiment. The numbers of its map are made up.
+
+    Examples
+    --------
+    >>> example()
+    <Run (simulated): 800 cells of 8 types, 50 sites>
+    """
     return simulate(embryo(), cells_per_type=100, sampling="capped", sites=50, rng=1)

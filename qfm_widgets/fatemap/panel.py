@@ -3,9 +3,19 @@
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..core import InputError, RngLike, check_choice, check_count, check_number, checkpoint, seed_from, stream
+from ..core import (
+    Floats,
+    InputError,
+    Ints,
+    RngLike,
+    check_choice,
+    check_count,
+    check_number,
+    checkpoint,
+    seed_from,
+    stream,
+)
 from ..tree import FateMap, Tree, children_of
 from .counts import CountGraph
 
@@ -25,13 +35,31 @@ def random(
     min_cells: int = 100,
     rng: RngLike = None,
 ) -> FateMap:
-    """A random bifurcating map with the types T1, T2, ... and the progenitors P1 (the founder's state), P2, ...
+    """What might a fate map look like? A random bifurcating one, drawn as the paper drew its panel.
 
-    `shape` is "random", "balanced", "pectinate" (a comb), "near-balanced" or "near-pectinate". A topology with too
-    many commitments in a row to fit before `sampling_time` has branches moved until they do, except under "balanced"
-    and "pectinate". `doubling_time` is the founder's; later states divide up to 1.7 times as fast. Every type has
-    at least `min_cells` cells at sampling.
+    Parameters
+    ----------
+    n_types : int
+        The number of terminal types, which are called T1, T2, ... The progenitors are P1 (the founder's state), P2, ...
+    shape : {"random", "balanced", "pectinate", "near-balanced", "near-pectinate"}
+        "pectinate" is a comb. A topology with too many commitments in a row to fit before `sampling_time` has
+        branches moved until they do, except under "balanced" and "pectinate".
+    doubling_time : float
+        The founder's, in days. Later states divide up to 1.7 times as fast.
+    sampling_time : float
+        In days.
+    min_cells : int
+        The fewest cells that a type may have at sampling.
+    rng : int or numpy.random.Generator, optional
+        The seed; by default a fresh one.
 
+    Returns
+    -------
+    FateMap
+        The map, ready for `simulate`.
+
+    Examples
+    --------
     >>> random(16, shape="balanced", rng=1).colless
     0
     """
@@ -39,7 +67,8 @@ def random(
     check_choice("shape", shape, SHAPES)
     check_count("min_cells", min_cells)
     pace = check_number("doubling_time", doubling_time, 0, above=True) / _MOUSE_CYCLE
-    first, last = _FIRST_COMMITMENT * pace, check_number("sampling_time", sampling_time) - doubling_time
+    first = _FIRST_COMMITMENT * pace
+    last = check_number("sampling_time", sampling_time) - doubling_time
     generator = stream(seed_from(rng))
     tree = _topology(n_types, shape.removeprefix("near-"), generator)
     movable = n_types > 2 and shape not in ("balanced", "pectinate")
@@ -58,7 +87,8 @@ def random(
             if CountGraph.of(fate_map).type_sizes.min() >= min_cells:
                 return fate_map
         if (height := candidate.path_sums(np.ones(len(doubling))).max()) <= lowest:
-            tree, lowest = candidate, height
+            tree = candidate
+            lowest = height
         if movable:
             candidate = _regrafted(tree, generator)
     raise InputError(
@@ -67,7 +97,7 @@ def random(
     )
 
 
-def earliest_times(tree: Tree, order: list[int], doubling: NDArray[np.float64]) -> NDArray[np.float64]:
+def earliest_times(tree: Tree, order: list[int], doubling: Floats) -> Floats:
     """The paper's linear program: the tightest times that keep the order, each a parent's cycle after the parent's.
 
     Every constraint bounds an event from below by an earlier one, so taking each as early as it may be is optimal.
@@ -79,12 +109,13 @@ def earliest_times(tree: Tree, order: list[int], doubling: NDArray[np.float64]) 
     return np.array(list(time.values()))
 
 
-def _bare(parent: list[int] | NDArray[np.int32]) -> Tree:
+def _bare(parent: list[int] | Ints) -> Tree:
     return Tree.build(parent, np.full(len(parent), np.nan), [""] * len(parent))
 
 
 def _topology(n_types: int, shape: str, generator: np.random.Generator) -> Tree:
-    parent, fates = [-1], [n_types]
+    parent = [-1]
+    fates = [n_types]
     for node, count in enumerate(fates):  # the list grows as it is read
         if count > 1:
             left = {"balanced": count // 2, "pectinate": 1}.get(shape) or int(generator.integers(1, count))
@@ -101,7 +132,8 @@ def _regrafted(tree: Tree, generator: np.random.Generator) -> Tree:
     sibling = next(node for node in np.flatnonzero(parent == joint) if node != moved)
     parent[sibling] = parent[joint]
     target = generator.choice(np.setdiff1d(np.arange(len(parent)), [joint, *range(moved, tree.end[moved])]))
-    parent[joint], parent[target] = parent[target], joint
+    parent[joint] = parent[target]
+    parent[target] = joint
     return _bare(parent)
 
 
@@ -118,7 +150,7 @@ def _event_order(tree: Tree, generator: np.random.Generator) -> list[int]:
     return orders[0]
 
 
-def _doubling_times(tree: Tree, order: list[int], generator: np.random.Generator) -> NDArray[np.float64]:
+def _doubling_times(tree: Tree, order: list[int], generator: np.random.Generator) -> Floats:
     doubling = generator.uniform(0.35, 0.45, len(tree.parent))
     doubling[order] += np.linspace(0.15, 0, len(order))
     doubling[0] = _MOUSE_CYCLE
@@ -128,8 +160,8 @@ def _doubling_times(tree: Tree, order: list[int], generator: np.random.Generator
 def _with_rates(
     tree: Tree,
     order: list[int],
-    time: NDArray[np.float64],
-    doubling: NDArray[np.float64],
+    time: Floats,
+    doubling: Floats,
     sampling_time: float,
     generator: np.random.Generator,
 ) -> FateMap:

@@ -5,53 +5,71 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from ..core import InputError, check_choice, check_count, check_number, listing, stage
+from ..core import Floats, InputError, Ints, Names, check_choice, check_count, check_number, listing, stage
 from ..io import TableLike, read_table
 from ..io.entries import header_key
 from ..tree import Tree
+from .presets import RECORDERS
 
 MAX_SITES = 10_000
-MISSING, SILENCED = -1, -2
+MISSING = -1
+SILENCED = -2
 
 # Median rate a day and SD of its logarithm, for the three classes of homing guide RNA in MARC1 mice.
 _CLASSES = {"slow": (0.0013, 1.1), "intermediate": (0.09, 0.70), "fast": (0.57, 0.46)}
 _FAST_SHARE = 9 / 32  # of MARC1's fast and intermediate guides
-SPEEDS = ("mixed", *_CLASSES)
+SPEEDS = ("mixed", *_CLASSES, *RECORDERS)
 # Two mutations give the same allele with probability 0.048, as in MARC1.
-MARC1_ALLELES: NDArray[np.float64] = np.arange(1, 1001, dtype=np.float64) ** -1.1
+MARC1_ALLELES: Floats = np.arange(1, 1001, dtype=np.float64) ** -1.1
 
 
 class Recorder(NamedTuple):
-    names: NDArray[np.object_]
-    rates: NDArray[np.float64]
-    alleles: list[NDArray[np.float64]]  # for each site, the weights of the alleles 1, 2, ...
+    names: Names
+    rates: Floats
+    alleles: list[Floats]  # for each site, the weights of the alleles 1, 2, ...
 
 
 def make_recorder(
-    sites: int, speed: str, rates: TableLike, priors: TableLike, day: float, generator: np.random.Generator
+    sites: int,
+    speed: str,
+    rates: TableLike,
+    priors: TableLike,
+    day: float,
+    duration: float,
+    generator: np.random.Generator,
 ) -> Recorder:
-    """`day` is the length of a day in the map's unit of time."""
+    """`day` is the length of a day in the map's unit of time, and `duration` how long barcoding runs."""
     check_choice("speed", speed, SPEEDS)
     if rates is None:
         n_sites = check_count("sites", sites, 0, MAX_SITES)
-        fast = generator.random(n_sites) < _FAST_SHARE
-        classes = np.where(fast, "fast", "intermediate") if speed == "mixed" else [speed] * n_sites
-        median, spread = np.array([_CLASSES[name] for name in classes]).reshape(-1, 2).T
-        values = median * np.exp(spread * generator.standard_normal(n_sites)) / day
         names = _site_names(n_sites)
+        if speed in RECORDERS:
+            values = RECORDERS[speed].rates(n_sites, duration, generator)
+        else:
+            values = _marc1_rates(n_sites, speed, generator) / day
     else:
         names, values = _read_rates(rates)
-    return Recorder(names, values, [MARC1_ALLELES] * len(names) if priors is None else _read_priors(priors, names))
+    if priors is not None:
+        return Recorder(names, values, _read_priors(priors, names))
+    alleles = MARC1_ALLELES[: RECORDERS[speed].alleles] if speed in RECORDERS else MARC1_ALLELES
+    return Recorder(names, values, [alleles] * len(names))
 
 
-def _site_names(count: int) -> NDArray[np.object_]:
+def _marc1_rates(n_sites: int, speed: str, generator: np.random.Generator) -> Floats:
+    """Mutations a day."""
+    fast = generator.random(n_sites) < _FAST_SHARE
+    classes = np.where(fast, "fast", "intermediate") if speed == "mixed" else [speed] * n_sites
+    median, spread = np.array([_CLASSES[name] for name in classes]).reshape(-1, 2).T
+    return median * np.exp(spread * generator.standard_normal(n_sites))
+
+
+def _site_names(count: int) -> Names:
     return np.array([f"site{number + 1}" for number in range(count)], dtype=object)
 
 
-def _read_rates(rates: TableLike) -> tuple[NDArray[np.object_], NDArray[np.float64]]:
+def _read_rates(rates: TableLike) -> tuple[Names, Floats]:
     if isinstance(rates, list | tuple | np.ndarray):
         rates = {"site": _site_names(len(rates)), "rate": list(rates)}
     table = read_table(rates, label="rates")
@@ -60,7 +78,7 @@ def _read_rates(rates: TableLike) -> tuple[NDArray[np.object_], NDArray[np.float
     return table.names(site, unique=True), table.numbers(table.column("rate", "mutation rate", "value"), minimum=0)
 
 
-def _read_priors(priors: TableLike, names: NDArray[np.object_]) -> list[NDArray[np.float64]]:
+def _read_priors(priors: TableLike, names: Names) -> list[Floats]:
     table = read_table(priors, label="priors")
     weights = table.numbers(table.column("probability", "prob", "prior", "frequency"), minimum=0)
     column = table.find("site")
@@ -71,9 +89,7 @@ def _read_priors(priors: TableLike, names: NDArray[np.object_]) -> list[NDArray[
     return alleles
 
 
-def record(
-    tree: Tree, recorder: Recorder, start_time: float, silencing: float, generator: np.random.Generator
-) -> NDArray[np.int32]:
+def record(tree: Tree, recorder: Recorder, start_time: float, silencing: float, generator: np.random.Generator) -> Ints:
     """The barcodes of the tree's leaves. `silencing` is the expected share of entries silenced by the end."""
     exposure = np.clip(tree.time - start_time, 0, tree.lengths)
     barcodes = np.empty((tree.n_leaves, len(recorder.names)), dtype=np.int32)
@@ -93,7 +109,7 @@ def record(
     return barcodes
 
 
-def misread(barcodes: NDArray[np.int32], dropout: float, switching: float, generator: np.random.Generator) -> None:
+def misread(barcodes: Ints, dropout: float, switching: float, generator: np.random.Generator) -> None:
     """In place: some entries take the allele of a random cell at the same site, and some are lost."""
     for column in barcodes.T if dropout or switching else ():
         read = np.flatnonzero(column != SILENCED)
@@ -105,11 +121,29 @@ def misread(barcodes: NDArray[np.int32], dropout: float, switching: float, gener
 def rates_from_time_course(
     course: TableLike, *, start_time: float = 0.0, time_unit: str = "day", columns: dict[str, str] | None = None
 ) -> xr.Dataset:
-    """Each site's mutation rate, from a table of `site`, `time` and the mutated `fraction` (0 to 1) of a sample.
+    """How fast does each site mutate? Rates from the share of cells that were mutated at several times.
 
-    It maximises the binomial likelihood of 1 - exp(-rate (time - start_time)). A site that was fully mutated in
-    every sample is marked `lower_bound`, and gets the rate that mutates 99% by its first sample.
+    It maximises the binomial likelihood of 1 - exp(-rate (time - start_time)).
 
+    Parameters
+    ----------
+    course : table
+        One row a sample, with `site`, `time` and the mutated `fraction` (0 to 1).
+    start_time : float
+        When barcoding began.
+    time_unit : str
+        The unit of `start_time` and of the rates.
+    columns : dict, optional
+        Your headers for the roles above, such as ``{"time": "Age"}``.
+
+    Returns
+    -------
+    xarray.Dataset
+        For each `site`, its `rate` (per unit of time) and `lower_bound`. That is true for a site that was fully
+        mutated in every sample, which gets the rate that mutates 99% by its first sample.
+
+    Examples
+    --------
     >>> course = {"site": ["a", "a"], "time": [1, 2], "fraction": [0.5, 0.75]}
     >>> rates_from_time_course(course)["rate"].round(3).item()
     0.693
@@ -122,7 +156,8 @@ def rates_from_time_course(
     fraction = table.numbers(what, minimum=0)
     if (fraction > 1).any():
         raise table.error("a fraction is at most 1. Divide percentages by 100.", row=fraction.argmax(), column=what)
-    rates, bounded = [], []
+    rates = []
+    bounded = []
     for code, site in enumerate(sites):
         rows = (codes == code) & (elapsed > 0)
         if not rows.any():
@@ -133,7 +168,7 @@ def rates_from_time_course(
     return xr.Dataset(variables, {"site": sites})
 
 
-def _fitted_rate(elapsed: NDArray[np.float64], fraction: NDArray[np.float64]) -> float:
+def _fitted_rate(elapsed: Floats, fraction: Floats) -> float:
     if fraction.min() == 1:
         return float(np.log(100) / elapsed.min())
     if not fraction.any():

@@ -12,17 +12,38 @@ from ..tree import FateMap, Tree
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Run(Result):
-    """A simulated experiment and the truth behind it."""
+    """A simulated experiment, and the truth behind it.
+
+    Attributes
+    ----------
+    fate_map : FateMap
+        The map that was grown.
+    tree : Tree
+        The true tree of the sampled cells.
+    barcodes : xarray.DataArray
+        By `cell` and `site`: 0 is unmutated, -1 missing, -2 silenced, and above 0 an allele.
+    types : xarray.DataArray
+        The type of each `cell`.
+    truth : xarray.Dataset
+        As `truth` gives it, with each state's `sampled_cells` and its `sampling_fraction`, the share of its cells that
+        have sampled descendants.
+    sites : xarray.Dataset
+        The `rate` of each `site`, per unit of time.
+    node_states : numpy.ndarray
+        For each node of `tree`, the position of its true state in `truth`.
+    start_time : float
+        When barcoding started.
+    """
 
     kind = "fatemap"
     fate_map: FateMap
-    tree: Tree  # the true tree of the sampled cells
-    barcodes: xr.DataArray  # (cell, site): 0 unmutated, -1 missing, -2 silenced, above 0 an allele
-    types: xr.DataArray  # (cell)
-    truth: xr.Dataset  # (state): as `fatemap.truth`, with sampled_cells and sampling_fraction
-    sites: xr.Dataset  # (site): rate
-    node_states: np.ndarray  # for each node of `tree`, its true state's position in `truth`
-    start_time: float  # of barcoding
+    tree: Tree
+    barcodes: xr.DataArray
+    types: xr.DataArray
+    truth: xr.Dataset
+    sites: xr.Dataset
+    node_states: np.ndarray
+    start_time: float
 
     @property
     def total_time(self) -> float:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..core import InputError, check_choice, check_count, check_limit, checkpoint
+from ..core import Floats, InputError, Ints, check_choice, check_count, check_limit, checkpoint
 from ..tree import Tree
+from ..tree.tree import preorder
 from .counts import CountGraph
 
 MAX_CELLS = 1_000_000
@@ -16,16 +16,17 @@ SAMPLINGS = ("fixed", "capped", "proportional")
 
 class Sample(NamedTuple):
     tree: Tree
-    node_states: NDArray[np.intp]  # the true state of each node
-    fraction: NDArray[np.float64]  # of each state's cells that have sampled progeny
+    node_states: Ints  # the true state of each node
+    fraction: Floats  # of each state's cells that have sampled progeny
 
 
 def sample_sizes(
     graph: CountGraph, cells_per_type: int | Mapping[str, int], sampling: str, generator: np.random.Generator
-) -> NDArray[np.int64]:
+) -> Ints:
     """The cells taken of each type. Their total does not depend on `generator`."""
     check_choice("sampling", sampling, SAMPLINGS)
-    fate_map, exist = graph.fate_map, graph.type_sizes
+    fate_map = graph.fate_map
+    exist = graph.type_sizes
     if isinstance(cells_per_type, Mapping):
         for name in cells_per_type:
             check_choice("The type in cells_per_type", name, fate_map.types.tolist())
@@ -57,15 +58,16 @@ def sample_sizes(
     return sizes
 
 
-def draw_sample(graph: CountGraph, sizes: NDArray[np.int64], generator: np.random.Generator) -> Sample:
+def draw_sample(graph: CountGraph, sizes: Ints, generator: np.random.Generator) -> Sample:
     """Each lineage takes a random place among a cohort's newborn cells; two that share a mother coalesce."""
-    fate_map, n_cells = graph.fate_map, int(sizes.sum())
+    fate_map = graph.fate_map
+    n_cells = int(sizes.sum())
     parent = np.full(2 * n_cells - 1, -1)
     time = np.full(len(parent), fate_map.sampling_time)
     states = np.zeros(len(parent), dtype=np.intp)
     states[:n_cells] = np.repeat(fate_map.tree.leaves, sizes)
     # For each cohort, the lineages that have reached it and which of its cells they pass through.
-    waiting: list[list[tuple[NDArray[np.int64], NDArray[np.int64]]]] = [[] for _ in graph.cohorts]
+    waiting: list[list[tuple[Ints, Ints]]] = [[] for _ in graph.cohorts]
     for final, cells in zip(graph.final.values(), np.split(np.arange(n_cells), np.cumsum(sizes)[:-1]), strict=True):
         waiting[final].append((cells, cells))
     sampled_cells, sampled_mothers = np.zeros((2, len(graph.cohorts)))
@@ -75,11 +77,13 @@ def draw_sample(graph: CountGraph, sizes: NDArray[np.int64], generator: np.rando
         cohort = graph.cohorts[index]
         lineages, places = (np.concatenate(parts) for parts in zip(*waiting[index], strict=True))
         order = np.argsort(places, kind="stable")
-        lineages, places = lineages[order], places[order]
+        lineages = lineages[order]
+        places = places[order]
         sisters = np.flatnonzero(places[1:] == places[:-1])
         mothers = np.arange(n_nodes, n_nodes + len(sisters))
         parent[lineages[sisters]] = parent[lineages[sisters + 1]] = mothers
-        time[mothers], states[mothers] = cohort.end, cohort.state
+        time[mothers] = cohort.end
+        states[mothers] = cohort.state
         n_nodes += len(sisters)
         lineages[sisters] = mothers
         lineages = np.delete(lineages, sisters + 1)
@@ -104,10 +108,14 @@ def draw_sample(graph: CountGraph, sizes: NDArray[np.int64], generator: np.rando
         ]
         fraction[state] = np.average(shares, weights=[part.size for part in parts])
 
+    return named_sample(parent, time, states, fraction, generator)
+
+
+def named_sample(parent: Ints, time: Floats, states: Ints, fraction: Floats, generator: np.random.Generator) -> Sample:
+    """The sample whose first nodes are its cells."""
+    n_cells = (len(parent) + 1) // 2
     # Numbers in random order, so that a name gives away neither a cell's type nor its relatives.
     width = len(str(n_cells))
     names = np.array([f"cell{number:0{width}}" for number in (generator.permutation(n_cells) + 1).tolist()], object)
     labels = np.concatenate([names, np.full(n_cells - 1, "", dtype=object)])
-    by_node = Tree.build(parent, np.arange(len(parent)), labels)
-    nodes = by_node.time.astype(np.intp)
-    return Sample(Tree(by_node.parent, time[nodes], by_node.names), states[nodes], fraction)
+    return Sample(Tree.build(parent, time, labels), states[preorder(parent.astype(np.int32))], fraction)

@@ -24,14 +24,16 @@ def fate_map_of(pilot: IceFaseResult) -> FateMap:
     >>> fate_map_of(pilot)
     <FateMap: 3 types, 2 progenitor states, sampled at 10>
     """
-    topology, end = pilot.topology, pilot.topology.sampling_time
+    topology = pilot.topology
+    end = pilot.topology.sampling_time
     size = pilot.states["population_size"].to_series().reindex(topology.names).to_numpy()
     edges = pilot.edges.to_dataframe().set_index("target").reindex(topology.names)
     weight = edges["bias"] if "bias_low" in edges else edges["committed_edges"] + 1
     share = np.nan_to_num(sister_shares(topology, weight.to_numpy()), nan=1.0)
     typical = max(_typical_cycle(pilot), end / _MOST_DOUBLINGS)
     # For each state: when its first cells are born, and how many mothers they have.
-    born, mothers = np.zeros(len(size)), np.full(len(size), 0.5)
+    born = np.zeros(len(size))
+    mothers = np.full(len(size), 0.5)
     rows = []
     for state, daughters in enumerate(children_of(topology)):
         parent = topology.names[topology.parent[state]] if state else ""

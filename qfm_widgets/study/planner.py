@@ -30,7 +30,8 @@ from .scores import SCORES, score
 from .trial import METHODS, inferred_tree
 
 DESIGN = ("cells_per_type", "sites", "rates", "dropout", "replicates")
-MAX_RUNS, MAX_REPLICATES = 1_000_000, 100
+MAX_RUNS = 1_000_000
+MAX_REPLICATES = 100
 
 
 def plan(
@@ -68,7 +69,9 @@ def plan(
     axes = _checked_axes(cells_per_type, sites, rates, dropout, replicates)
     shape = (check_count("repeats", repeats, 1), *map(len, axes))
     check_limit("runs", np.prod(shape, dtype=float), MAX_RUNS, "Sweep fewer values at a time.")
-    target, seed, graph = _checked_target(target), seed_from(rng), CountGraph.of(true)
+    target = _checked_target(target)
+    seed = seed_from(rng)
+    graph = CountGraph.of(true)
     cells = [sample_sizes(graph, count, sampling, stream(seed)).sum() for count in axes[0]]
     # Repeats come last to vary, so that every design has one run early on.
     tasks = list(itertools.product(range(repeats), *axes))
@@ -167,7 +170,8 @@ def _scores(true: FateMap, method: str, simulation: dict[str, Any], seed: int, t
         rng = stream(seed, repeat, replicate)
         runs.append(fatemap.simulate(true, cells_per_type=cells, dropout=dropout, rng=rng, **recorder, **simulation))
         recorder = {"rates": runs[0].sites}  # replicates come from one line
-    trees, types = [inferred_tree(run, method) for run in runs], [run.types for run in runs]
+    trees = [inferred_tree(run, method) for run in runs]
+    types = [run.types for run in runs]
     free = icefase.infer(trees, types, method=METHODS[method][1])
     given = icefase.infer(free, topology=true.tree.to_newick())
     scores = score(runs[0], given) | {name: value for name, value in score(runs[0], free).items() if name in SCORES[:2]}

@@ -49,7 +49,8 @@ def saturation(
     if not isinstance(result, IceFaseResult):
         raise InputError(f"Pass a result of qw.icefase.infer, not a {type(result).__name__}.")
     shares = sorted({0.5, *(check_number("fractions", share, 0, 1, above=True) for share in fractions)} - {1.0})
-    repeats, seed = check_count("repeats", repeats, 1, 10_000), seed_from(rng)
+    repeats = check_count("repeats", repeats, 1, 10_000)
+    seed = seed_from(rng)
     if time_tolerance is None:
         time_tolerance = 0.03 * result.topology.sampling_time
     limits = {
@@ -87,7 +88,8 @@ def saturation(
 
 def _subsampled(result: IceFaseResult, seed: int, task: tuple[float, int]) -> np.ndarray:
     share, repeat = task
-    trees, types = [], []
+    trees = []
+    types = []
     for replicate, (tree, labels) in enumerate(zip(result.trees, result.types, strict=True)):
         # In the order of names first, so that the draw ignores how the tree was written.
         cells = labels.to_series().sort_index().sample(frac=1, random_state=stream(seed, repeat, replicate))

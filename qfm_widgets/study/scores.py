@@ -42,9 +42,12 @@ def state_errors(run: Run, result: IceFaseResult) -> xr.Dataset:
     >>> state_errors(run, icefase.infer(run))["resolved"].values.tolist()
     [True, True]
     """
-    true, inferred = run.fate_map.tree, result.topology
-    inner, nodes = np.flatnonzero(~true.is_leaf), match_states(true, inferred, strict=False)
-    found, resolved = nodes[inner], match_states(true, inferred)[inner] >= 0
+    true = run.fate_map.tree
+    inferred = result.topology
+    inner = np.flatnonzero(~true.is_leaf)
+    nodes = match_states(true, inferred, strict=False)
+    found = nodes[inner]
+    resolved = match_states(true, inferred)[inner] >= 0
     row = np.where(found >= 0, np.cumsum(~inferred.is_leaf)[found] - 1, -1)
 
     def estimate(name: str) -> np.ndarray:
@@ -91,7 +94,8 @@ def score(run: Run, result: IceFaseResult) -> dict[str, float]:
     (1.0, True)
     """
     errors = state_errors(run, result)
-    resolved, found = errors["resolved"].to_numpy(), errors["inferred_state"].to_numpy()[1:] != ""
+    resolved = errors["resolved"].to_numpy()
+    found = errors["inferred_state"].to_numpy()[1:] != ""
     true = run.fate_map.tree.subtree(result.topology.leaf_names)
     scores = {
         "clades": float(found.mean()) if len(found) else 1.0,

@@ -3,9 +3,20 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..core import InputError, RngLike, check_count, check_number, kernel, listing, seed_from, stage, stream
+from ..core import (
+    Floats,
+    InputError,
+    Ints,
+    RngLike,
+    check_count,
+    check_number,
+    kernel,
+    listing,
+    seed_from,
+    stage,
+    stream,
+)
 from .convert import TreeLike, as_tree
 from .tree import Tree
 
@@ -27,18 +38,21 @@ def robinson_foulds(a: TreeLike, b: TreeLike) -> float:
     return float(1 - 2 * shared / total) if total else 0.0
 
 
-def matching_nodes(a: TreeLike, b: TreeLike) -> NDArray[np.intp]:
+def matching_nodes(a: TreeLike, b: TreeLike) -> Ints:
     """For each node of `a`, the node of `b` with the same leaves, or -1.
 
     >>> matching_nodes("((A,B),C);", "((A,C),B);").tolist()
     [0, -1, 2, 4, 3]
     """
     first, second = _matched(a, b)
-    low, high = np.full(len(first.parent), len(second.parent)), np.zeros(len(first.parent), dtype=int)
+    low = np.full(len(first.parent), len(second.parent))
+    high = np.zeros(len(first.parent), dtype=int)
     low[first.leaves] = high[first.leaves] = second.nodes_of(first.leaf_names)
-    lows, highs = low.tolist(), high.tolist()
+    lows = low.tolist()
+    highs = high.tolist()
     for node, parent in reversed(list(enumerate(first.parent.tolist()))[1:]):
-        lows[parent], highs[parent] = min(lows[parent], lows[node]), max(highs[parent], highs[node])
+        lows[parent] = min(lows[parent], lows[node])
+        highs[parent] = max(highs[parent], highs[node])
     ancestor = second.mrca(lows, highs)
     same_size = np.subtract(*first.leaf_ranges) == np.subtract(*second.leaf_ranges)[ancestor]
     return np.where(same_size, ancestor, -1)
@@ -56,7 +70,7 @@ def kendall_colijn(a: TreeLike, b: TreeLike, lam: float = 0.0) -> float:
     lam = check_number("lam", lam, 0, 1)
     first, second = _matched(a, b, timed=lam > 0)
 
-    def branches(tree: Tree) -> NDArray[np.float64]:
+    def branches(tree: Tree) -> Floats:
         mixed = 1 - lam + lam * np.nan_to_num(tree.lengths)
         return np.where(tree.parent < 0, 0.0, mixed)
 
@@ -82,7 +96,8 @@ def triplet_error(a: TreeLike, b: TreeLike, *, triplets: int = 100_000, rng: Rng
     1.0
     """
     first, second = _matched(a, b)
-    n, count = first.n_leaves, check_count("triplets", triplets, 1, 10_000_000)
+    n = first.n_leaves
+    count = check_count("triplets", triplets, 1, 10_000_000)
     if n < 3:
         return 0.0
     x, y, z = stream(seed_from(rng)).integers([[n], [n - 1], [n - 2]], size=(3, count))
@@ -90,7 +105,7 @@ def triplet_error(a: TreeLike, b: TreeLike, *, triplets: int = 100_000, rng: Rng
     z += z >= np.minimum(x, y)
     z += z >= np.maximum(x, y)
 
-    def closest_pair(tree: Tree) -> NDArray[np.intp]:
+    def closest_pair(tree: Tree) -> Ints:
         nodes = tree.nodes_of(first.leaf_names)
         ancestors = tree.mrca(nodes[[x, x, y],], nodes[[y, z, z],])
         return np.where(np.ptp(ancestors, axis=0) == 0, -1, ancestors.argmax(axis=0))
@@ -99,7 +114,8 @@ def triplet_error(a: TreeLike, b: TreeLike, *, triplets: int = 100_000, rng: Rng
 
 
 def _matched(a: TreeLike, b: TreeLike, timed: bool = False) -> tuple[Tree, Tree]:
-    first, second = as_tree(a), as_tree(b)
+    first = as_tree(a)
+    second = as_tree(b)
     if unmatched := set(first.leaf_names) ^ set(second.leaf_names):
         raise InputError(
             f"The trees must have the same leaves, but only one has {listing(sorted(unmatched))}. "
@@ -110,9 +126,10 @@ def _matched(a: TreeLike, b: TreeLike, timed: bool = False) -> tuple[Tree, Tree]
     return first, second
 
 
-def _pair_squares(first: Tree, second: Tree, value_of: Callable[[Tree], NDArray[np.float64]]) -> float:
+def _pair_squares(first: Tree, second: Tree, value_of: Callable[[Tree], Floats]) -> float:
     """The sum over pairs of leaves of the squared difference in a value of their common ancestors."""
-    n, total = first.n_leaves, 0.0
+    n = first.n_leaves
+    total = 0.0
     other = second.nodes_of(first.leaf_names)
     rank = second.leaf_ranges[0][other]
     values = value_of(first), value_of(second)
@@ -127,16 +144,17 @@ def _pair_squares(first: Tree, second: Tree, value_of: Callable[[Tree], NDArray[
 
 @kernel
 def _row_squares(
-    joins_a: NDArray[np.intp],
-    joins_b: NDArray[np.intp],
-    value_a: NDArray[np.float64],
-    value_b: NDArray[np.float64],
-    rank_b: NDArray[np.intp],
+    joins_a: Ints,
+    joins_b: Ints,
+    value_a: Floats,
+    value_b: Floats,
+    rank_b: Ints,
     start: int,
     stop: int,
 ) -> float:
     """Two leaves' common ancestor is the least of the `joins` between the neighbouring leaves that part them."""
-    n, total = len(rank_b), 0.0
+    n = len(rank_b)
+    total = 0.0
     row_b = np.empty(n)
     for leaf in range(start, stop):
         ancestor = len(value_b)

@@ -7,10 +7,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ..core import InputError, Record, check_choice, check_count, check_limit, check_number, listing
-from .tree import Tree
+from ..core import (
+    Floats,
+    InputError,
+    Names,
+    Record,
+    check_choice,
+    check_count,
+    check_limit,
+    check_number,
+    listing,
+)
+from .tree import Tree, preorder
 
 MAX_STATES = 2_000
 DEFAULTS = {"share": np.nan, "doubling_time": 0.5, "death": 0.0, "resting": 0.0, "asymmetric": 0.0, "cycles": 1.0}
@@ -32,12 +41,12 @@ class FateMap(Record):
 
     kind = "tree.fate_map"
     tree: Tree
-    share: NDArray[np.float64]  # of the parent's symmetrically committing cells
-    doubling_time: NDArray[np.float64]
-    death: NDArray[np.float64]  # share of the cells that die in each cycle
-    resting: NDArray[np.float64]  # share of the living cells that sit out each cycle
-    asymmetric: NDArray[np.float64]  # share of the committing cells that give one daughter of each fate
-    cycles: NDArray[np.float64]  # over how many cell cycles commitment is spread
+    share: Floats  # of the parent's symmetrically committing cells
+    doubling_time: Floats
+    death: Floats  # share of the cells that die in each cycle
+    resting: Floats  # share of the living cells that sit out each cycle
+    asymmetric: Floats  # share of the committing cells that give one daughter of each fate
+    cycles: Floats  # over how many cell cycles commitment is spread
     time_unit: str = "day"
 
     @classmethod
@@ -50,17 +59,17 @@ class FateMap(Record):
         sampling_time = check_number("sampling_time", sampling_time, 0, above=True)
         names = [str(row["state"]) for row in rows]
         parents = _parent_positions(names, [row.get("parent") or "" for row in rows])
-        by_row = Tree.build(parents, np.arange(len(rows)), names)
-        ordered = [rows[int(position)] for position in by_row.time]
+        shape = Tree.build(parents, np.full(len(rows), np.nan), names)
+        ordered = [rows[position] for position in preorder(np.array(parents, dtype=np.int32))]
 
-        def column(key: str, default: float) -> NDArray[np.float64]:
+        def column(key: str, default: float) -> Floats:
             values = [default if pd.isna(row.get(key)) else row[key] for row in ordered]
-            for name, value in zip(by_row.names, values, strict=True):
+            for name, value in zip(shape.names, values, strict=True):
                 if value is not default:
                     check_number(f"The {key} of {name!r}", value)
             return np.array(values, dtype=float)
 
-        tree = replace(by_row, time=np.where(by_row.is_leaf, sampling_time, column("commitment_time", np.nan)))
+        tree = replace(shape, time=np.where(shape.is_leaf, sampling_time, column("commitment_time", np.nan)))
         values = {key: column(key, default) for key, default in DEFAULTS.items()}
         values["share"] = _whole_shares(tree, values["share"])
         fate_map = cls(tree, **values, time_unit=time_unit)
@@ -76,7 +85,8 @@ class FateMap(Record):
             check_count(f"The cycles of {name!r}", float(self.cycles[node]), 1, 100)
             if tree.is_leaf[node]:
                 continue
-            time, parent = tree.time[node], tree.parent[node]
+            time = tree.time[node]
+            parent = tree.parent[node]
             if np.isnan(time):
                 raise InputError(f"{name!r} has daughter states, so it needs a commitment_time.")
             if tree.n_children[node] == 1:
@@ -93,11 +103,11 @@ class FateMap(Record):
                 )
 
     @property
-    def names(self) -> NDArray[np.object_]:
+    def names(self) -> Names:
         return self.tree.names
 
     @property
-    def types(self) -> NDArray[np.object_]:
+    def types(self) -> Names:
         return self.tree.leaf_names
 
     @property
@@ -145,7 +155,8 @@ class FateMap(Record):
 
     def change(self, state: str, **values: float) -> "FateMap":
         """Set a state's `commitment_time` or any of its rates. Its siblings make room for a new `share`."""
-        rows, node = self.rows(), self.node(state)
+        rows = self.rows()
+        node = self.node(state)
         for key in values:
             check_choice("property", key, ["commitment_time", *DEFAULTS])
         if "commitment_time" in values and self.tree.is_leaf[node]:
@@ -159,7 +170,8 @@ class FateMap(Record):
 
     def split(self, state: str, into: Sequence[str] = (), *, time: float | None = None) -> "FateMap":
         """Make a terminal type a progenitor of the types `into`; by default of two, halfway through its life."""
-        rows, node = self.rows(), self.node(state)
+        rows = self.rows()
+        node = self.node(state)
         if not self.tree.is_leaf[node]:
             raise InputError(f"{state!r} is a progenitor already. Split one of the terminal types.")
         born = self.tree.time[self.tree.parent[node]] if node else 0.0
@@ -169,7 +181,8 @@ class FateMap(Record):
 
     def remove(self, state: str) -> "FateMap":
         """Remove a state and all below it. A progenitor that is left with one daughter gives way to it."""
-        rows, node = self.rows(), self.node(state)
+        rows = self.rows()
+        node = self.node(state)
         gone = set(range(node, self.tree.end[node]))
         if len(self.types) - self.tree.is_leaf[list(gone)].sum() < 2:
             raise InputError(f"Without {state!r} the map would have fewer than two types.")
@@ -223,7 +236,7 @@ def _parent_positions(names: list[str], parents: list[str]) -> list[int]:
     return positions
 
 
-def _whole_shares(tree: Tree, share: NDArray[np.float64]) -> NDArray[np.float64]:
+def _whole_shares(tree: Tree, share: Floats) -> Floats:
     """Shares that sum to 1 among siblings."""
     share[0] = 1.0
     for children in filter(None, children_of(tree)):

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..core import InputError, Note, Record, check_number, kernel, listing, remark
+from ..core import Bools, Floats, InputError, Ints, Names, Note, Record, check_number, kernel, listing, remark
 from . import newick
 
 MAX_TIP_SPREAD = 0.1  # of the tree's depth
@@ -21,9 +21,9 @@ class Tree(Record):
     """Nodes are in preorder, so the root is 0 and the clade of node v is the slice `v:end[v]`."""
 
     kind = "tree"
-    parent: NDArray[np.int32]  # -1 for the root
-    time: NDArray[np.float64]  # from the founder (0) to sampling; NaN for a bare topology
-    names: NDArray[np.object_]  # "" for an unnamed inner node
+    parent: Ints  # -1 for the root
+    time: Floats  # from the founder (0) to sampling; NaN for a bare topology
+    names: Names  # "" for an unnamed inner node
 
     @classmethod
     def build(cls, parent: ArrayLike, time: ArrayLike, names: ArrayLike) -> "Tree":
@@ -34,7 +34,8 @@ class Tree(Record):
             raise InputError("The nodes do not form one tree: there must be one root and no cycle.")
         position = np.full(len(order) + 1, -1, dtype=np.int32)
         position[order] = np.arange(len(order))
-        times, labels = np.asarray(time, dtype=float), np.asarray(names, dtype=object)
+        times = np.asarray(time, dtype=float)
+        labels = np.asarray(names, dtype=object)
         return cls(position[parents[order]], times[order], labels[order])
 
     @classmethod
@@ -113,7 +114,7 @@ class Tree(Record):
             else ()
         )
 
-    def nodes_of(self, leaf_names: Iterable[str]) -> NDArray[np.intp]:
+    def nodes_of(self, leaf_names: Iterable[str]) -> Ints:
         """The nodes of the named leaves."""
         wanted = np.array(list(leaf_names), dtype=object)
         found = self._leaf_index.get_indexer(pd.Index(wanted, dtype=object))
@@ -121,7 +122,7 @@ class Tree(Record):
             raise InputError(f"The tree has no leaf called {listing(wanted[found < 0])}.")
         return self.leaves[found]
 
-    def mrca(self, a: ArrayLike, b: ArrayLike) -> NDArray[np.intp]:
+    def mrca(self, a: ArrayLike, b: ArrayLike) -> Ints:
         """The most recent common ancestors of the nodes `a` and `b`, which broadcast.
 
         >>> tree = Tree.from_newick("((A,B),C);")
@@ -129,7 +130,8 @@ class Tree(Record):
         [2, 1, 0]
         """
         # In preorder it is the least parent among the nodes after the first, up to the second.
-        low, high = np.minimum(a, b), np.maximum(a, b)
+        low = np.minimum(a, b)
+        high = np.maximum(a, b)
         level = np.frexp(np.maximum(high - low, 1))[1] - 1
         table = self._least_parents
         least = np.minimum(table[level, np.minimum(low + 1, high)], table[level, high + 1 - (1 << level)])
@@ -165,11 +167,11 @@ class Tree(Record):
         tree = self._keeping(~merged | self.is_leaf)
         return tree._keeping(tree.n_children != 1)
 
-    def path_sums(self, values: ArrayLike) -> NDArray[np.float64]:
+    def path_sums(self, values: ArrayLike) -> Floats:
         """For each node, the sum of `values` over the nodes from the root to it, both included."""
         return _path_sums(self.parent, np.array(values, dtype=float))
 
-    def _keeping(self, keep: NDArray[np.bool_]) -> "Tree":
+    def _keeping(self, keep: Bools) -> "Tree":
         if keep.all():
             return self
         position = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1).astype(np.int32)
@@ -182,7 +184,7 @@ class Tree(Record):
         return pd.Index(self.leaf_names, dtype=object)
 
     @cached_property
-    def _least_parents(self) -> NDArray[np.int32]:
+    def _least_parents(self) -> Ints:
         """Row k holds the least parent in each run of 2**k nodes."""
         table = np.tile(self.parent, (len(self.parent).bit_length(), 1))
         for level in range(1, len(table)):
@@ -191,11 +193,11 @@ class Tree(Record):
         return table
 
     @cached_property
-    def n_children(self) -> NDArray[np.intp]:
+    def n_children(self) -> Ints:
         return np.bincount(self.parent[1:], minlength=len(self.parent))
 
     @cached_property
-    def lengths(self) -> NDArray[np.float64]:
+    def lengths(self) -> Floats:
         """The length of the branch above each node; the root's reaches back to the founder."""
         return self.time - np.append(self.time, 0.0)[self.parent]
 
@@ -204,26 +206,26 @@ class Tree(Record):
         return bool(np.isfinite(self.time).all())
 
     @cached_property
-    def end(self) -> NDArray[np.int32]:
+    def end(self) -> Ints:
         return _clade_ends(self.parent)
 
     @cached_property
-    def is_leaf(self) -> NDArray[np.bool_]:
+    def is_leaf(self) -> Bools:
         return self.end == np.arange(1, len(self.parent) + 1)
 
     @cached_property
-    def leaves(self) -> NDArray[np.intp]:
+    def leaves(self) -> Ints:
         """The leaves' nodes, from the top of a drawing to the bottom."""
         return np.flatnonzero(self.is_leaf)
 
     @cached_property
-    def leaf_ranges(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def leaf_ranges(self) -> tuple[Ints, Ints]:
         """For each node, the start and stop of its clade within `leaves`."""
         before = np.concatenate([[0], np.cumsum(self.is_leaf)])
         return before[:-1], before[self.end]
 
     @property
-    def leaf_names(self) -> NDArray[np.object_]:
+    def leaf_names(self) -> Names:
         return self.names[self.leaves]
 
     @property
@@ -239,7 +241,7 @@ class Tree(Record):
 
 
 @kernel
-def preorder(parent: NDArray[np.int32]) -> NDArray[np.int32]:
+def preorder(parent: Ints) -> Ints:
     """The nodes that the first root reaches, parents first."""
     n = len(parent)
     first_child = np.full(n + 1, -1, np.int32)
@@ -264,7 +266,7 @@ def preorder(parent: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 @kernel
-def _clade_ends(parent: NDArray[np.int32]) -> NDArray[np.int32]:
+def _clade_ends(parent: Ints) -> Ints:
     end = np.empty(len(parent), np.int32)
     for node in range(len(parent)):
         end[node] = node + 1
@@ -274,7 +276,7 @@ def _clade_ends(parent: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 @kernel
-def _path_sums(parent: NDArray[np.int32], values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _path_sums(parent: Ints, values: Floats) -> Floats:
     for node in range(1, len(parent)):
         values[node] += values[parent[node]]
     return values
