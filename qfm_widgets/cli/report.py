@@ -9,7 +9,7 @@ from ..core import stage
 from ..datasets import example
 from ..export import report
 from ..io import load
-from ..io.reader import decode, read_bytes
+from ..io.files import decode, read_bytes
 from ..widgets import link, show
 from .analysis import refuse_overwriting
 from .arguments import Parser

@@ -60,8 +60,8 @@ class Record:
         return fields
 
     def identical(self, other: object) -> bool:
-        """Whether two records hold the same values, names and settings."""
-        return isinstance(other, Record) and self.to_datatree().identical(other.to_datatree())
+        """Whether two records hold the same values, names and settings, from whatever files they were read."""
+        return isinstance(other, Record) and _without_receipts(self).identical(_without_receipts(other))
 
     def summary(self) -> str:
         """One short line, the same on every run."""
@@ -99,6 +99,14 @@ class Result(Record):
     def __repr__(self) -> str:
         head = f"<{type(self).__name__}{' (simulated)' if self.simulated else ''}: {self.summary()}>"
         return "\n".join([head, *note_lines(self.notes)])
+
+
+def _without_receipts(record: Record) -> xr.DataTree:
+    tree = record.to_datatree()
+    for node in tree.subtree:
+        if "fields" in node.attrs:
+            node.attrs["fields"] = json.dumps(json.loads(node.attrs["fields"]) | {"receipt": None})
+    return tree
 
 
 def note_lines(notes: Iterable[Note]) -> list[str]:

@@ -17,7 +17,6 @@ from ..core import (
     stream,
 )
 from ..io import TableLike
-from ..io.entries import time_factor
 from ..tree import FateMap
 from .counts import CountGraph
 from .random_divisions import draw_random_sample
@@ -104,8 +103,9 @@ def simulate(
         raise InputError(f"Barcoding starts at {start:g}, which is not before sampling. Pass an earlier start_time.")
     graph = CountGraph.of(fate_map)
     sizes = sample_sizes(graph, cells_per_type, sampling, stream(seed, 4))
-    day = time_factor("day", fate_map.time_unit) if fate_map.time_unit == "h" else 1.0
-    recorder = make_recorder(sites, speed, rates, priors, day, fate_map.sampling_time - start, stream(seed, 0))
+    recorder = make_recorder(
+        sites, speed, rates, priors, fate_map.time_unit, fate_map.sampling_time - start, stream(seed, 0)
+    )
     check_limit("barcode entries", sizes.sum() * len(recorder.names), MAX_ENTRIES, "Use fewer cells or sites.")
 
     sample = _SAMPLERS[divisions](graph, sizes, stream(seed, 1))
@@ -144,6 +144,7 @@ def simulate(
         settings=settings | _own_recorder(recorder, rates is not None, priors is not None),
         seed=seed,
         simulated=True,
+        receipt=(*fate_map.receipt, *recorder.receipt),
     )
 
 

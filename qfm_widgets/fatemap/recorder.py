@@ -8,8 +8,8 @@ import xarray as xr
 from scipy.optimize import minimize_scalar
 
 from ..core import Floats, InputError, Ints, Names, check_choice, check_count, check_number, listing, stage
-from ..io import TableLike, read_table
-from ..io.entries import header_key
+from ..io import TableLike, check_roles, read_table, recorders
+from ..io.units import hours_in
 from ..tree import Tree
 from .presets import RECORDERS
 
@@ -29,6 +29,7 @@ class Recorder(NamedTuple):
     names: Names
     rates: Floats
     alleles: list[Floats]  # for each site, the weights of the alleles 1, 2, ...
+    receipt: tuple[str, ...] = ()  # of the user's rates and priors
 
 
 def make_recorder(
@@ -36,25 +37,30 @@ def make_recorder(
     speed: str,
     rates: TableLike,
     priors: TableLike,
-    day: float,
+    time_unit: str,
     duration: float,
     generator: np.random.Generator,
 ) -> Recorder:
-    """`day` is the length of a day in the map's unit of time, and `duration` how long barcoding runs."""
+    """`duration` is how long barcoding runs, in `time_unit`. The rates are per that unit too."""
     check_choice("speed", speed, SPEEDS)
+    receipt: tuple[str, ...] = ()
     if rates is None:
         n_sites = check_count("sites", sites, 0, MAX_SITES)
         names = _site_names(n_sites)
         if speed in RECORDERS:
             values = RECORDERS[speed].rates(n_sites, duration, generator)
         else:
+            # A unit with no length of its own, such as a generation, counts as a day.
+            day = 24 / (hours_in(time_unit) or 24)
             values = _marc1_rates(n_sites, speed, generator) / day
     else:
-        names, values = _read_rates(rates)
+        table, names, values = _read_rates(rates, time_unit)
+        receipt = table.receipt
     if priors is not None:
-        return Recorder(names, values, _read_priors(priors, names))
+        given = recorders.read_priors(priors, blank=False)
+        return Recorder(names, values, _weights_by_site(given, names), (*receipt, *given.table.receipt))
     alleles = MARC1_ALLELES[: RECORDERS[speed].alleles] if speed in RECORDERS else MARC1_ALLELES
-    return Recorder(names, values, [alleles] * len(names))
+    return Recorder(names, values, [alleles] * len(names), receipt)
 
 
 def _marc1_rates(n_sites: int, speed: str, generator: np.random.Generator) -> Floats:
@@ -69,23 +75,22 @@ def _site_names(count: int) -> Names:
     return np.array([f"site{number + 1}" for number in range(count)], dtype=object)
 
 
-def _read_rates(rates: TableLike) -> tuple[Names, Floats]:
+def _read_rates(rates: TableLike, time_unit: str) -> recorders.Rates:
     if isinstance(rates, list | tuple | np.ndarray):
         rates = {"site": _site_names(len(rates)), "rate": list(rates)}
-    table = read_table(rates, label="rates")
-    check_count("The number of rates", len(table), 1, MAX_SITES)
-    site = table.find("site") or (table.columns[0] if table.columns[0] == "" else table.column("site"))
-    return table.names(site, unique=True), table.numbers(table.column("rate", "mutation rate", "value"), minimum=0)
+    given = recorders.read_rates(rates, time_unit, blank=False)
+    check_count("The number of rates", len(given.sites), 1, MAX_SITES)
+    return given
 
 
-def _read_priors(priors: TableLike, names: Names) -> list[Floats]:
-    table = read_table(priors, label="priors")
-    weights = table.numbers(table.column("probability", "prob", "prior", "frequency"), minimum=0)
-    column = table.find("site")
-    sites = np.array([header_key(name) for name in table.names(column)]) if column else None
-    alleles = [weights if sites is None else weights[sites == header_key(name)] for name in names]
-    if lacking := [name for name, weight in zip(names, alleles, strict=True) if not weight.any()]:
-        raise table.error(f"it gives no allele for the site(s) {listing(lacking)}.")
+def _weights_by_site(priors: recorders.Priors, names: Names) -> list[Floats]:
+    if priors.sites is None:
+        alleles = [priors.values] * len(names)
+    else:
+        sites = recorders.match_sites(priors.table, priors.sites, names)
+        alleles = [priors.values[sites == site] for site in range(len(names))]
+    if lacking := [name for name, weights in zip(names, alleles, strict=True) if not weights.any()]:
+        raise priors.table.error(f"it gives no allele for {listing(lacking)}.")
     return alleles
 
 
@@ -148,14 +153,19 @@ def rates_from_time_course(
     >>> rates_from_time_course(course)["rate"].round(3).item()
     0.693
     """
+    check_roles(columns, ("site", "time", "fraction"))
     table = read_table(course, label="time course")
     codes, sites = pd.factorize(table.names(table.column("site", "hgRNA", "identifier", columns=columns)))
-    when = table.column("time", "day", columns=columns)
+    when = table.time_column("time", "day", columns=columns)
     elapsed = table.times(when, time_unit) - check_number("start_time", start_time)
     what = table.column("fraction", "mutated fraction", "mutated", columns=columns)
-    fraction = table.numbers(what, minimum=0)
+    fraction = table.numbers(what, minimum=0, unit="share")
     if (fraction > 1).any():
-        raise table.error("a fraction is at most 1. Divide percentages by 100.", row=fraction.argmax(), column=what)
+        raise table.error(
+            "a fraction is at most 1. Divide percentages by 100, or end the header with (%).",
+            row=fraction.argmax(),
+            column=what,
+        )
     rates = []
     bounded = []
     for code, site in enumerate(sites):

@@ -260,4 +260,4 @@ def flow_model(
 def _by_phase(table: Table, role: str, phases: int, columns: dict[str, str] | None) -> Floats:
     phased = phases > 1 and any(re.search(r"phase\W*1$", name, re.IGNORECASE) for name in table.columns)
     roles = [f"{role}_phase{phase + 1}" if phased else role for phase in range(phases)]
-    return np.array([table.numbers(table.column(name, columns=columns)) for name in roles])
+    return np.array([table.rates(table.column(name, columns=columns), "day") for name in roles])

@@ -3,7 +3,8 @@
 from .api import infer
 from .conditions import compare
 from .examples import example
+from .reading import read
 from .result import IceFaseResult
 from .tables import MIN_PSCOV
 
-__all__ = ["MIN_PSCOV", "IceFaseResult", "compare", "example", "infer"]
+__all__ = ["MIN_PSCOV", "IceFaseResult", "compare", "example", "infer", "read"]

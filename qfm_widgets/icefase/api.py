@@ -20,13 +20,14 @@ from ..core import (
 )
 from ..io import TableLike
 from ..io.entries import as_name
+from ..io.labels import check_joinable
 from ..tree import TreeLike
 from .coalescent import coalescent_estimates
 from .encounters import Timeline
 from .fase import fase_distances, shared_progenitor_scores
 from .ice import Assignment, paper_estimates
 from .lineage import Lineage
-from .reading import Inputs, read_inputs
+from .reading import Inputs, read
 from .rearranging import Triples
 from .result import IceFaseResult
 from .tables import cautions, edge_table, ice_table, state_table
@@ -72,7 +73,7 @@ def infer(
     check_choice("method", method, ["default", "paper"])
     check_choice("distance", distance, ["fase", "sps"])
     cutoff = check_number("cutoff", cutoff, 0)
-    inputs = read_inputs(tree, types, root_time, timed, columns)
+    inputs = read(tree, types, root_time=root_time, timed=timed, columns=columns)
     unit = time_unit or inputs.time_unit
     names, lineages = _lineages(inputs, include)
     start = min(lineage.tree.time[0] for lineage in lineages)
@@ -123,6 +124,8 @@ def infer(
             "include": None if include is None else names.tolist(),
         },
         simulated=inputs.simulated,
+        receipt=inputs.receipt,
+        colours=inputs.colours,
     )
 
 
@@ -148,6 +151,7 @@ def _lineages(inputs: Inputs, include: Sequence[str] | None) -> tuple[pd.Index, 
     advice = "Merge fine clusters into broader types, or pick some with include=."
     check_limit("cell types", len(wanted), MAX_TYPES, advice)
     check_limit("cells x types", sum(tree.n_leaves for tree in inputs.trees) * len(wanted), MAX_CELLS_BY_TYPES, advice)
+    check_joinable(wanted)
     names = pd.Index(natural_order(wanted), dtype=object)
     lineages = [
         Lineage.of(tree, types.to_numpy(), names) for tree, types in zip(inputs.trees, inputs.types, strict=True)

@@ -1,9 +1,10 @@
-"""Parse single values as people type them: names, numbers and times."""
+"""Single values as people type them: headers, names and numbers."""
 
+import datetime
 import re
 import unicodedata
 
-# Spellings of "no value" in a column of numbers. In a column of names only the empty cell is one.
+# Spellings of "no value" in a column of numbers.
 BLANKS = frozenset(
     ["", "na", "n/a", "nan", "null", "none", "-", "–", "—", "?", ".", "#n/a", "#value!", "#div/0!", "<na>"]
 )
@@ -14,43 +15,54 @@ _THOUSANDS = {
     ",": re.compile(_GROUPED.format("[. ']", ",")),
 }
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
-_TIME = re.compile(r"([^\W\d_]*)[\s_.:=]*([+-]?\d[\d.,]*(?:e[+-]?\d+)?)[\s_]*([^\W\d_]*)")
-_HOURS = {
-    **dict.fromkeys(["s", "sec", "second", "seconds"], 1 / 3600),
-    **dict.fromkeys(["min", "mins", "minute", "minutes"], 1 / 60),
-    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours", "hpf"], 1.0),
-    **dict.fromkeys(["d", "day", "days", "dpf", "dpi"], 24.0),
-    **dict.fromkeys(["w", "wk", "wks", "week", "weeks"], 168.0),
-}
+# The apostrophe with which `csv_text` stops a spreadsheet from running a name as a formula.
+_GUARD = re.compile(r"'\s*(?=[=+\-@])")
+_PRINTED_BYTES = re.compile(r"b'([^'\\]*)'")
+_BRACKET = re.compile(r"(?<=.)[(\[].*[)\]]\s*$")
 
 
 def header_key(name: object) -> str:
-    """A header without case, spaces, punctuation or a bracketed unit.
+    """A header without case, spaces, punctuation or a bracketed unit. One of signs alone stays as it is.
 
-    >>> header_key(" Reads per_Cell (n)")
-    'readspercell'
+    >>> header_key(" Reads per_Cell (n)"), header_key("+/+")
+    ('readspercell', '+/+')
     """
-    text = re.sub(r"(?<=.)[(\[].*[)\]]\s*$", "", unicodedata.normalize("NFKC", str(name)))
-    return re.sub(r"[\W_]+", "", text).casefold()
+    text = unicodedata.normalize("NFKC", str(name))
+    return re.sub(r"[\W_]+", "", _BRACKET.sub("", text)).casefold() or text.strip()
 
 
-def header_unit(name: str) -> str | None:
-    """The unit of time that ends a header such as "time (min)" or "time_h", if any."""
-    last = re.findall(r"[^\W\d_]+", name.casefold())[-1:]
-    return last[0] if last and last[0] in _HOURS else None
+def stem(name: object) -> str:
+    """What the names of a series share: "#" stands for a number, "@" for a DNA sequence.
+
+    >>> stem("Site_12"), stem("ACGTTGCAAC-1")
+    ('site#', '@#')
+    """
+    return re.sub(r"\d+", "#", re.sub("[acgtn]{8,}", "@", header_key(name)))
 
 
 def as_name(value: object) -> str:
-    """A cell as an identifier. Text stays as typed, so `001`, `1e5` and `NA` survive."""
+    """A value as an identifier. Text stays as typed, so `001`, `1e5` and `NA` survive.
+
+    >>> as_name(b"glia"), as_name(3.0), as_name("'+/+")
+    ('glia', '3', '+/+')
+    """
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip().replace("\N{NO-BREAK SPACE}", " "))
+        text = unicodedata.normalize("NFC", value.strip().replace("\N{NO-BREAK SPACE}", " "))
+        if guard := _GUARD.match(text):
+            return text[guard.end() :]
+        printed = _PRINTED_BYTES.fullmatch(text)
+        return printed[1] if printed else text
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
     return str(value)
 
 
 def as_number(text: str, decimal: str) -> float | None:
-    """A cell as a number: NaN if it is blank, None if it is something else.
+    """Text as a number: NaN if it is blank, None if it is something else.
 
     >>> as_number("1.234,5", ","), as_number("−2", "."), as_number("12 cells", ".")
     (1234.5, -2.0, None)
@@ -64,22 +76,20 @@ def as_number(text: str, decimal: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
+def is_word(value: object) -> bool:
+    """Whether a value is text that is neither blank nor a number, with either decimal mark."""
+    return isinstance(value, str | bytes) and all(as_number(as_name(value), mark) is None for mark in ".,")
+
+
+def is_number(value: object) -> bool:
+    """Whether a value is a number, or text that spells one with either decimal mark."""
+    text = as_name(value)
+    return text.casefold() not in BLANKS and any(as_number(text, mark) is not None for mark in ".,")
+
+
 def decimal_marks(text: str) -> set[str]:
     """The decimal marks under which `text` is a number; both for `1,234`, none for a word."""
-    return {mark for mark in ".," if as_number(text, mark) is not None} - (
-        {","} if re.fullmatch(r"[^,]*\.[^,]*", text) and not _THOUSANDS[","].fullmatch(text.strip()) else set()
-    )
-
-
-def split_time(text: str) -> tuple[str, str | None]:
-    """Split `Day 3`, `d3` or `12 h` into the number's text and its unit; other text is returned whole."""
-    match = _TIME.fullmatch(unicodedata.normalize("NFKC", text).strip().casefold())
-    unit = match[1] + match[3] if match else ""
-    if match and (unit in _HOURS or unit in ("t", "e", "time")):
-        return match[2], unit if unit in _HOURS else None
-    return text, None
-
-
-def time_factor(given: str | None, wanted: str) -> float:
-    """What turns a time in unit `given` into unit `wanted`; 1 where no unit is given."""
-    return _HOURS[given] / _HOURS[wanted] if given else 1.0
+    marks = {mark for mark in ".," if as_number(text, mark) is not None}
+    if "." in text and "," not in text and not _THOUSANDS[","].fullmatch(text.strip()):
+        marks.discard(",")
+    return marks

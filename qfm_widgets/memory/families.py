@@ -45,7 +45,7 @@ def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rn
     """
     table, seed = read_table(levels, label="levels"), seed_from(rng)
     names = table.names(table.column("family", "FamNum", "colony", columns=columns))
-    values = pd.Series(table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True), names)
+    values = pd.Series(table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True, unit="any"), names)
     by_family = (values / values.mean()).dropna().groupby(level=0).agg(["count", "mean", "std"])
     check_limit("families", len(by_family), MAX_FAMILIES, "Fit a random sample of them.")
     counts, means, sds = by_family.to_numpy().T

@@ -21,7 +21,7 @@ def fit_half_life(decay: TableLike, *, background: bool = False, columns: dict[s
     1.0
     """
     table = read_table(decay, label="decay")
-    values = table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True)
+    values = table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True, unit="any")
     table, values = table.rows(~np.isnan(values)), values[~np.isnan(values)]
     times = table.times(table.column("time", "t", "hours", columns=columns), "h")
     column = table.find("cell", "replicate", "sample", given=(columns or {}).get("cell"))

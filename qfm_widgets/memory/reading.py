@@ -81,7 +81,7 @@ def _as_read(traces: Traces, interval: float | None, relation: str | None, trim:
 def _long(table: Table, interval: float | None, columns: dict[str, str] | None, lining: dict[str, Any]) -> Traces:
     pair_column = table.column(*_PAIR_HEADERS, columns=columns)
     pairs, cells = table.names(pair_column), table.names(table.column("cell", "sister", "cell id", columns=columns))
-    values = table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True)
+    values = table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True, unit="any")
     names = natural_order(set(pairs))
     pair = pd.Index(names).get_indexer(pairs)
     # A mother comes before her daughter; other cells are in the order of their names.

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import InputError, Note, Result, check_limit, listing
+from ..core import InputError, Result, check_limit, counted, input_repr, listing
 
 UNMUTATED, MISSING, SILENCED = 0, -1, -2
 
@@ -24,12 +24,30 @@ _WHOLE = re.compile(r"[+-]?(?:(?:0+|[1-9][0-9]{0,8})(?:\.0*)?|[0-9](?:\.[0-9]+)?
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Barcodes(Result):
-    """What `read` returns, and what every function of this package takes as it is."""
+    """Which edit each cell carries at each site: what `read` returns, and every function of this package takes.
+
+    Attributes
+    ----------
+    barcodes : DataArray (cell, site)
+        0 is unmutated, -1 missing and -2 silenced. A number above 0 is the code of one of the site's alleles.
+    alleles : Dataset (allele)
+        In order of site and code: `site_name`, `code`, `allele_name`, and `n_cells`, the cells that carry it.
+    cells : Dataset (cell)
+        Your per-cell columns. That of the cell types is called `type`, and is "" where a cell has none.
+    receipt : tuple of str
+        What was taken from the input: the columns' roles, the codes, and all that was set aside.
+
+    Examples
+    --------
+    >>> from qfm_widgets.phylotime import read
+    >>> read({"cell": ["a", "b"], "s1": ["del3", "0"]}).character_matrix()["s1"].tolist()
+    ['del3', '0']
+    """
 
     kind = "phylotime.barcodes"
-    barcodes: xr.DataArray  # (cell, site): 0 unmutated, -1 missing, -2 silenced, above 0 an allele's code
-    alleles: xr.Dataset  # over `allele`, by site and code: site_name, code, allele_name, n_cells
-    cells: xr.Dataset  # over `cell`: the user's per-cell columns
+    barcodes: xr.DataArray
+    alleles: xr.Dataset
+    cells: xr.Dataset
 
     @property
     def cell_names(self) -> NDArray[np.object_]:
@@ -53,15 +71,25 @@ class Barcodes(Result):
         return states
 
     def character_matrix(self) -> pd.DataFrame:
-        """The barcodes by allele name, with "0" for unmutated, "-1" for missing and "-2" for silenced."""
-        names = np.array(["0", *self.alleles["allele_name"].to_numpy(), "-2", "-1"], dtype=object)
+        """The barcodes by allele name, with "0" for unmutated, "-1" for missing and "-2" for silenced.
+
+        Where an allele is called "0", unmutated is "*".
+        """
+        alleles = self.alleles["allele_name"].to_numpy().tolist()
+        names = np.array(["*" if "0" in alleles else "0", *alleles, "-2", "-1"], dtype=object)
         return pd.DataFrame(names[self.states()], pd.Index(self.cell_names, name="cell"), self.site_names)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"barcodes": self.character_matrix().reset_index()}
 
     def summary(self) -> str:
-        return f"{self.barcodes.shape[0]:,} cells, {self.barcodes.shape[1]:,} sites"
+        return f"{counted(self.barcodes.sizes['cell'], 'cell')}, {counted(self.barcodes.sizes['site'], 'site')}"
+
+    def __repr__(self) -> str:
+        text = super().__repr__()
+        if self.kind != Barcodes.kind:  # a result that is built on barcodes shows its findings instead
+            return text
+        return input_repr(text.partition("\n")[0], self.receipt, self.notes)
 
 
 def state_name(text: str) -> str:
@@ -82,11 +110,12 @@ def assemble(
     cell_names: Sequence[str] | NDArray[Any],
     site_names: Sequence[str] | NDArray[Any],
     code_names: Mapping[int, Sequence[str]] | None = None,
-    notes: Sequence[Note] = (),
+    *,
     simulated: bool = False,
 ) -> Barcodes:
     """Check a matrix of codes and list its alleles. `code_names[site][code - 1]` names an allele."""
-    cells, sites = np.asarray(cell_names, dtype=object), np.asarray(site_names, dtype=object)
+    cells = np.asarray(cell_names, dtype=object)
+    sites = np.asarray(site_names, dtype=object)
     if not codes.size:
         raise InputError("The barcodes hold no cells or no sites.")
     for what, names in (("cell", pd.Index(cells)), ("site", pd.Index(sites))):
@@ -98,7 +127,8 @@ def assemble(
         raise InputError(f"The barcodes hold {wrong}. Use 0 (unmutated), -1 (missing), -2 (silenced) or 1, 2, ...")
     mutated = codes > 0
     keys, counts = np.unique(_keys(np.nonzero(mutated)[1], codes[mutated]), return_counts=True)
-    site, code = keys >> 32, (keys & 0xFFFFFFFF).astype(np.int32)
+    site = keys >> 32
+    code = (keys & 0xFFFFFFFF).astype(np.int32)
     named = code_names or {}
     labels = [named[s][c - 1] if s in named else str(c) for s, c in zip(site.tolist(), code.tolist(), strict=True)]
     columns = {"site_name": sites[site], "code": code, "allele_name": np.array(labels, object), "n_cells": counts}
@@ -107,10 +137,10 @@ def assemble(
         barcodes=matrix.assign_attrs({"simulated": 1} if simulated else {}),
         alleles=xr.Dataset({name: ("allele", values) for name, values in columns.items()}),
         cells=xr.Dataset(coords={"cell": cells}),
-        notes=tuple(notes),
         simulated=simulated,
     )
 
 
 def _keys(site: NDArray[Any], code: NDArray[Any]) -> NDArray[np.int64]:
+    """One integer for each pair of site and code, which sorts by site first."""
     return (site.astype(np.int64) << 32) | code.astype(np.int64)

@@ -12,7 +12,7 @@ from ..io import TableLike
 from ..tree import Tree
 from .barcodes import Barcodes
 from .inputs.filters import Filters
-from .inputs.parameters import as_settings, read_priors, read_rates
+from .inputs.parameters import as_settings, read_parameters
 from .model import Fit, Model, naive_model
 from .result import RELATIVE_TIME, PhylotimeResult
 
@@ -67,7 +67,7 @@ class Problem:
         **more: int,
     ) -> "Problem":
         check_choice("method", method, METHODS)
-        given_rates, given_priors = read_rates(rates, data, clock.total_time), read_priors(priors, data)
+        data, given_rates, given_priors = read_parameters(data, rates, priors, clock.total_time, clock.time_unit)
         states = data.states()
         used, notes = filters.apply(data, states)
         model = naive_model(data, states, used, given_rates * clock.span, given_priors, method == "paper")
@@ -165,4 +165,6 @@ class Problem:
             settings=self.settings,
             seed=self.settings.get("rng"),
             simulated=data.simulated,
+            receipt=data.receipt,
+            colours=data.colours,
         )

@@ -84,7 +84,7 @@ class Model(Record):
         events = {_event_key(event): j for j, event in enumerate(EVENTS)}
         for column in table.columns:
             if (key := _event_key(column)) in events:
-                rates[:, events.pop(key)] = np.nan_to_num(table.numbers(column, blank=True, minimum=0))
+                rates[:, events.pop(key)] = np.nan_to_num(table.rates(column, "day", blank=True, minimum=0))
             elif column not in (*times, "", "s0"):
                 raise table.error(f"this is no event, or a repeated one. Use {listing(EVENTS, 6)}.", column=column)
         return cls(np.append(starts[order][0], ends[order]), rates[order], founders, labels_per_cell)

@@ -8,6 +8,7 @@ import numpy as np
 from ..core import InputError, listing
 from ..io import as_anndata, slot
 from ..io.entries import as_name
+from . import newick
 from .tree import Tree
 
 # A Tree, Newick text or path, a result with `.tree`, TreeData, a Cassiopeia tree or a networkx DiGraph.
@@ -15,10 +16,25 @@ TreeLike: TypeAlias = Any
 
 
 def as_tree(source: TreeLike, *, key: str | None = None, root_time: float | None = None) -> Tree:
-    """Any form of tree as a `Tree`. `key` picks one of a TreeData's trees; `root_time` moves the root.
+    """Take a tree of cells from any program, as a `Tree`.
 
-    A graph's times come from its nodes' "time", else from its edges' "length" or "branch_length".
+    Parameters
+    ----------
+    source : str, path, Tree, result, TreeData, Cassiopeia tree or networkx DiGraph
+        Text and files may be Newick, NEXUS (BEAST's included), .h5td, .h5ad or .zarr. A graph's times come from its
+        nodes' "time", else from its edges' "length" or "branch_length", else from its nodes' "depth".
+    key : str, optional
+        The name of one of several trees in a TreeData or a NEXUS file.
+    root_time : float, optional
+        The time of the root, in place of the length of the root edge.
 
+    Returns
+    -------
+    Tree
+        With times from the founder (0) to sampling, or NaN if the source has none.
+
+    Examples
+    --------
     >>> as_tree("((A:1,B:1):1,C:2):0.5;").sampling_time
     2.5
     """
@@ -27,7 +43,8 @@ def as_tree(source: TreeLike, *, key: str | None = None, root_time: float | None
     elif (annotated := as_anndata(source)) is not None:
         tree = _from_graph(_only_graph(annotated, key))
     elif isinstance(source, str | os.PathLike):
-        tree = Tree.from_newick(source)
+        text, label = newick.read_text(source)
+        tree = Tree.from_lengths(*newick.parse(text, label, key)).with_checked_names(label)
     elif hasattr(source, "get_tree_topology"):
         tree = _from_graph(source.get_tree_topology())
     elif hasattr(source, "pred") and hasattr(source, "nodes"):
@@ -43,9 +60,24 @@ def as_tree(source: TreeLike, *, key: str | None = None, root_time: float | None
 
 
 def to_graph(tree: Tree, **node_values: Any) -> Any:
-    """A networkx DiGraph with "time" on its nodes and "length" on its edges, as pycea and Cassiopeia read it.
+    """Hand a tree to pycea or Cassiopeia.
 
-    Each further argument is an array over the nodes and becomes an attribute.
+    Parameters
+    ----------
+    tree : Tree
+        The tree to convert.
+    **node_values : array
+        Values over the tree's nodes, each of which becomes an attribute.
+
+    Returns
+    -------
+    networkx.DiGraph
+        With "time" on its nodes and "length" on its edges.
+
+    Examples
+    --------
+    >>> to_graph(as_tree("(A:1,B:1):2;")).nodes["A"]
+    {'time': 3.0}
     """
     import networkx  # comes with treedata
 
@@ -62,7 +94,8 @@ def to_graph(tree: Tree, **node_values: Any) -> Any:
 
 def _node_labels(tree: Tree) -> list[str]:
     """A distinct name for every node. Inner names may be absent or repeat, as support values do."""
-    labels, taken = tree.names.tolist(), {"", *tree.leaf_names}
+    labels = tree.names.tolist()
+    taken = {"", *tree.leaf_names}
     for node in np.flatnonzero(~tree.is_leaf):
         label = labels[node] if labels[node] not in taken else f"node{node}"
         while label in taken:
@@ -73,7 +106,8 @@ def _node_labels(tree: Tree) -> list[str]:
 
 
 def _only_graph(annotated: Any, key: str | None) -> Any:
-    keys = list(getattr(annotated, "obst", {}).keys())
+    # A subset keeps the trees of the cells that it dropped, with no nodes.
+    keys = [name for name, graph in getattr(annotated, "obst", {}).items() if len(graph.nodes)]
     if not keys:
         raise InputError("The AnnData holds no tree. Pass a TreeData with a tree in .obst.")
     if key is None and len(keys) > 1:
@@ -94,6 +128,8 @@ def _from_graph(graph: Any) -> Tree:
     try:
         time = np.array([graph.nodes[node].get("time") for node in nodes], dtype=float)
         length = np.array([edge.get("length", edge.get("branch_length")) for _, edge in links], dtype=float)
+        if np.isnan(time).any() and np.isnan(length).sum() > 1:  # the root has no edge
+            time = np.array([graph.nodes[node].get("depth") for node in nodes], dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"The graph's times and lengths must be numbers: {error}.") from error
     tree = Tree.build(parent, time, names) if np.isfinite(time).all() else Tree.from_lengths(parent, length, names)

@@ -17,6 +17,7 @@ from ..core import (
     check_count,
     check_limit,
     check_number,
+    input_repr,
     listing,
 )
 from .tree import Tree, preorder
@@ -48,6 +49,7 @@ class FateMap(Record):
     asymmetric: Floats  # share of the committing cells that give one daughter of each fate
     cycles: Floats  # over how many cell cycles commitment is spread
     time_unit: str = "day"
+    receipt: tuple[str, ...] = ()  # what `qw.fatemap.read` took from a table
 
     @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Any]], *, sampling_time: float, time_unit: str = "day") -> "FateMap":
@@ -72,7 +74,7 @@ class FateMap(Record):
         tree = replace(shape, time=np.where(shape.is_leaf, sampling_time, column("commitment_time", np.nan)))
         values = {key: column(key, default) for key, default in DEFAULTS.items()}
         values["share"] = _whole_shares(tree, values["share"])
-        fate_map = cls(tree, **values, time_unit=time_unit)
+        fate_map = cls(tree, **values, time_unit=time_unit, receipt=())
         fate_map._check()
         return fate_map
 
@@ -202,6 +204,9 @@ class FateMap(Record):
     def summary(self) -> str:
         n_types = len(self.types)
         return f"{n_types} types, {len(self.names) - n_types} progenitor states, sampled at {self.sampling_time:g}"
+
+    def __repr__(self) -> str:
+        return input_repr(super().__repr__(), self.receipt, ())
 
 
 def children_of(tree: Tree) -> list[list[int]]:

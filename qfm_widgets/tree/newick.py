@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import InputError, check_limit, listing
+from ..io import nexus
 from ..io.entries import as_name
-from ..io.reader import decode, read_bytes
+from ..io.files import decode, read_bytes
 
 MAX_NODES = 4_000_000
 
@@ -30,6 +31,8 @@ _LENGTH = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?
 _NEEDS_QUOTES = re.compile(r"[^A-Za-z0-9.+\-]")
 # Signs of Newick, and characters that no path can hold.
 _IS_TEXT = re.compile(r"[(;\n\0\ud800-\udc7f\udd00-\udfff]|\A\s*\Z")
+# The ending of a file's name, which may hold brackets.
+_IS_PATH = re.compile(r"[^;\n\0\ud800-\udfff]*[^)]\.(nwk|newick|nw|nh|nhx|tre|trees?|treefile|nex|nexus|txt|gz)", re.I)
 _STRAYS = {"'": "this quote is never closed", "[": "this comment is never closed", "]": "this ']' closes no comment"}
 
 
@@ -37,33 +40,51 @@ def read_text(text_or_path: str | os.PathLike[str]) -> tuple[str, str]:
     """The Newick text, and what to call it in a message."""
     if not isinstance(text_or_path, str | os.PathLike):
         raise InputError(f"A tree must be Newick text or a path, not {type(text_or_path).__name__}.")
-    if isinstance(text_or_path, str) and _IS_TEXT.search(text_or_path) and not os.path.isfile(text_or_path):
+    if isinstance(text_or_path, str) and _IS_TEXT.search(text_or_path) and not _is_path(text_or_path):
         return text_or_path.lstrip("\ufeff"), "The Newick text"
     path = Path(os.path.expanduser(text_or_path))
-    return decode(read_bytes(path), path.name).lstrip("\ufeff"), path.name
+    return decode(read_bytes(path), path.name), path.name
 
 
-def parse(text: str, label: str) -> tuple[list[int], list[float], list[str]]:
-    """Each node's parent, branch length (NaN where none is written) and name."""
+def _is_path(text: str) -> bool:
+    return len(text) < 4096 and bool(_IS_PATH.fullmatch(text) or os.path.isfile(text))
+
+
+def parse(text: str, label: str, key: str | None = None) -> tuple[list[int], list[float], list[str]]:
+    """Each node's parent, branch length (NaN where none is written) and name. `key` picks one of NEXUS's trees."""
+    if not nexus.is_nexus(text):
+        return _parse_newick(text, label)
+    text, full_names = nexus.read_tree(text, label, key)
+    parents, lengths, names = _parse_newick(text, f"{label}, its tree")
+    inner = set(parents)
+    names = [name if node in inner else as_name(full_names.get(name, name)) for node, name in enumerate(names)]
+    return parents, lengths, names
+
+
+def _parse_newick(text: str, label: str) -> tuple[list[int], list[float], list[str]]:
     if not text.strip():
         raise InputError(f"{label} is empty.")
-    if text.lstrip()[:6].upper() == "#NEXUS":
-        raise InputError(f"{label} is in NEXUS format. Export the tree as Newick.")
     check_limit(f"nodes in {label}", text.count(",") + text.count("("), MAX_NODES, "Pass one clade at a time.")
 
     def fault(position: int, problem: str) -> InputError:
-        line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+        line = text.count("\n", 0, position) + 1
+        column = position - text.rfind("\n", 0, position)
         near = text[max(position - 15, 0) : position + 15]
         return InputError(f"{label}, line {line}, character {column} (near {near!r}): {problem}.")
 
-    parents, lengths, names = [-1], [math.nan], [""]
-    node, named, ended = 0, False, False
+    parents = [-1]
+    lengths = [math.nan]
+    names = [""]
+    node = 0  # the one that is being read
+    named = ended = False
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup or "skip"
         if kind == "skip":
             continue
-        value, at = token[kind], token.start()
-        childless, measured = node == len(parents) - 1, lengths[node] == lengths[node]
+        value = token[kind]
+        at = token.start()
+        childless = node == len(parents) - 1
+        measured = not math.isnan(lengths[node])
         if ended:
             raise fault(at, "text follows the ';' that ends the tree. Give one tree at a time")
         if kind == "stray":
@@ -77,7 +98,8 @@ def parse(text: str, label: str) -> tuple[list[int], list[float], list[str]]:
         elif kind != "mark":
             if named or measured:
                 raise fault(at, "a ',' or ')' is missing before this name")
-            names[node], named = as_name(value.replace("''", "'") if kind == "quoted" else value), True
+            names[node] = as_name(value.replace("''", "'") if kind == "quoted" else value)
+            named = True
         elif value == "(" and (named or measured or not childless):
             raise fault(at, "a ',' is missing before this '('. Put a name that holds brackets in single quotes")
         elif value != "(" and childless and not names[node]:
@@ -89,12 +111,14 @@ def parse(text: str, label: str) -> tuple[list[int], list[float], list[str]]:
         elif value != "(" and not node:
             raise fault(at, f"this {value!r} lies outside all brackets")
         elif value == ")":
-            node, named = parents[node], False
+            node = parents[node]
+            named = False
         else:
             parents.append(node if value == "(" else parents[node])
             lengths.append(math.nan)
             names.append("")
-            node, named = len(parents) - 1, False
+            node = len(parents) - 1
+            named = False
     if node:
         raise fault(len(text), "the text ends before every '(' is closed. It may have been cut off")
     if len(parents) == 1 and not (ended and names[0]):

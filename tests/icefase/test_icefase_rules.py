@@ -122,8 +122,8 @@ def test_types_from_a_file_or_a_treedata(tmp_path):
 
 def test_what_is_left_out_is_said():
     notes = qw.icefase.infer(TREE, TYPES | {"c2": "", "x": "a"}, method="paper").notes
-    assert "1 cell(s) of the tree have no type and were left out: 'c2'." in notes
-    assert "1 cell(s) of types are not in the tree: 'x'." in notes
+    assert "Left out 1 cell of the tree with no type: 'c2'." in notes
+    assert "types: 1 cell is not in the tree: 'x'." in notes
 
 
 @pytest.mark.parametrize(

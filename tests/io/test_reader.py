@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import qfm_widgets as qw
-from qfm_widgets.io import csv_text, reader
+from qfm_widgets.io import csv_text, files
 
 CLEAN = "cell,type,day,size\n001,NA,3,1.5\n1e5,Crête,7,2250.25\n010,B,14,0.125\n"
 FRAME = pd.DataFrame(
@@ -134,7 +134,7 @@ def test_a_damaged_or_missing_file_is_an_input_error(tmp_path, name):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(files, "MAX_BYTES", 10_000)
     with pytest.raises(qw.InputError, match="Too many bytes"):
         qw.read_table(saved(tmp_path, gzip.compress(b"a,b\n" * 100_000), "big.csv.gz"))
 

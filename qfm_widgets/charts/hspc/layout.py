@@ -29,7 +29,7 @@ def embedded(graph: Graph, positions: TableLike) -> Floats:
     """The places in a table of cluster, x and y. Sub-compartments stand around their cluster's."""
     table = read_table(positions, label="positions")
     names = table.names(table.column("cluster", "compartment"), unique=True)
-    given = pd.DataFrame({axis: table.numbers(table.column(axis)) for axis in "xy"}, names)
+    given = pd.DataFrame({axis: table.numbers(table.column(axis), unit="any") for axis in "xy"}, names)
     keys = [
         own if own in given.index else seen for own, seen in zip(graph.compartments, graph.observed_as, strict=True)
     ]

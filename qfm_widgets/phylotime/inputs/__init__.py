@@ -1,1 +1,1 @@
-"""What comes with the barcodes: per-cell columns, filters, rates and priors."""
+"""The forms in which barcodes come, and what comes with them: per-cell columns, filters, rates and priors."""

@@ -5,69 +5,71 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from ...core import InputError, listing, remark
-from ...io import Table, TableLike, as_anndata, read_table
+from ...core import InputError, Ints, counted, listing, remark
+from ...io import Table
+from ...io.cell_table import TYPE_HEADERS, match_cells, read_types
 from ...io.entries import header_key
+from ...io.table import Columns
 from ..barcodes import Barcodes
 
-CELL_HEADERS = ("cell", "cellBC", "cell id", "cell name", "cell barcode", "cells", "barcode", "id", "name")
-TYPE_HEADERS = ("type", "cell type", "types", "cell types")
-_LABEL_KEYS = {header_key(name) for name in (*TYPE_HEADERS, "cluster", "clone", "sample", "batch", "replicate")}
+# These are labels even where they are numbers.
+_LABEL_KEYS = {"cluster", "clone", "sample", "batch", "replicate", "lineagegrp", "lineagegroup", "leiden", "louvain"}
+_TYPE_KEYS = {header_key(name) for name in TYPE_HEADERS}
 
 
-def read_cells(source: TableLike) -> tuple[Table, str]:
-    """A per-cell table, and the column that names the cells."""
-    annotated = as_anndata(source)
-    table = read_table(source if annotated is None else annotated.obs.rename_axis(None), label="cells")
-    if len(table.columns) < 2:
-        raise table.error("it needs a column of cell names and at least one more, such as 'type'.")
-    return table, table.columns[0] if table.columns[0] == "" else table.find(*CELL_HEADERS) or table.columns[0]
+def with_cell_table(data: Barcodes, table: Table, adata: Any, columns: Columns) -> Barcodes:
+    """`data` with the columns of a per-cell table, and notes on the cells that only one of the two has."""
+    own_columns = {role: header for role, header in (columns or {}).items() if header in table.columns}
+    cells = match_cells(table, adata, data.cell_names, "the barcodes", own_columns)
+    data = with_columns(data, table, cells.other_columns, cells.rows, columns)
+    if len(absent := data.cell_names[cells.rows < 0]):
+        text = f"{counted(len(absent), 'cell has', 'cells have')} no row in {table.label}: {listing(absent, 3)}."
+        table.log.note(remark("unmatched", text))
+    cells.note_extra("left_out", "left out for lack of a barcode")
+    colours = cells.colours(_type_header(cells.other_columns, columns))
+    return replace(with_receipt(data, table), colours=colours or data.colours)
 
 
-def with_cell_table(data: Barcodes, table: Table, name_column: str) -> Barcodes:
-    """`data` with every other column of `table`, and notes on the cells that only one of them has."""
-    names = table.names(name_column, unique=True)
-    rows = pd.Index(names).get_indexer(data.cell_names)
-    if (rows < 0).all():
-        raise table.error(
-            f"none of its cells ({listing(names, 2)}) is in the barcodes ({listing(data.cell_names, 2)}). "
-            "Use the same cell names in both."
-        )
-    notes = list(table.notes)
-    if len(absent := data.cell_names[rows < 0]):
-        notes.append(
-            remark("unmatched", f"{len(absent):,} cell(s) have no row in {table.label}: {listing(absent, 3)}.")
-        )
-    if len(extra := np.delete(names, rows[rows >= 0])):
-        notes.append(
-            remark(
-                "left_out",
-                f"{len(extra):,} cell(s) of {table.label} have no barcode and were left out: {listing(extra, 3)}.",
-            )
-        )
-    headers = [header for header in table.columns if header != name_column]
-    return with_columns(replace(data, notes=(*data.notes, *notes)), table, headers, rows)
+def with_receipt(data: Barcodes, table: Table) -> Barcodes:
+    return replace(data, notes=(*data.notes, *table.notes), receipt=(*data.receipt, *table.receipt))
 
 
-def with_columns(data: Barcodes, table: Table, headers: Iterable[str], rows: NDArray[np.intp]) -> Barcodes:
+def with_columns(data: Barcodes, table: Table, headers: Iterable[str], rows: Ints, columns: Columns) -> Barcodes:
     """`data` with the given columns; `rows` holds each cell's row in `table`, or -1."""
-    columns = {}
+    headers = list(headers)
+    type_header = _type_header(headers, columns)
+    table.assign_role("per cell", [header for header in headers if header != type_header])
+    variables = {}
     for header in headers:
-        is_type = "type" not in columns and header_key(header) in map(header_key, TYPE_HEADERS)
-        # "/" parts the groups of a saved file, and "cell" is the dimension.
-        name = "type" if is_type else header.replace("/", "_") + ("_" if header in ("cell", "") else "")
-        columns[name] = ("cell", _values(table, header)[rows])
-    return replace(data, cells=data.cells.assign(columns))
+        if header == type_header:
+            variables["type"] = ("cell", read_types(table, header, rows))
+        else:
+            taken = {"cell", "type", *variables, *headers} - ({header} - {"cell", "type"})
+            variables[_variable_name(header, taken)] = ("cell", _values(table, header)[rows])
+    return replace(data, cells=data.cells.assign(variables))
+
+
+def _type_header(headers: list[str], columns: Columns) -> str | None:
+    given = (columns or {}).get("type")
+    keys = _TYPE_KEYS if given is None else {header_key(given)}
+    return given if given in headers else next((header for header in headers if header_key(header) in keys), None)
+
+
+def _variable_name(header: str, taken: set[str]) -> str:
+    """A name that a saved file can hold, in which "/" parts the groups."""
+    name = header.replace("/", "_")
+    while name in taken:
+        name += "_"
+    return name
 
 
 def _values(table: Table, header: str) -> NDArray[Any]:
     """Numbers if the column is a measure, else names; with one more entry, for a cell that has no row."""
     if header_key(header) not in _LABEL_KEYS and table.frame[header].dtype.name not in ("category", "bool"):
         try:
-            return np.append(table.numbers(header, blank=True), np.nan)
+            return np.append(table.checked(header, table.plain_numbers(header), blank=True), np.nan)
         except InputError:
             pass  # a column of labels
     return np.append(table.names(header, blank=True), np.array([""], dtype=object))

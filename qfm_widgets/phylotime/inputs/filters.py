@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import InputError, Note, check_count, check_number, listing, remark
+from ...core import InputError, Note, check_count, check_number, counted, listing, remark
 from ..barcodes import Barcodes
 from .parameters import site_positions
 
@@ -43,8 +43,10 @@ class Filters:
             f"with fewer than min_states={self.min_states} states": n_states < self.min_states,
         }
         sites = _passing("site", data.site_names, site_faults, 1, notes)
+        # Indexed by state: unmutated, each allele, then silenced (-2) and missing (-1).
         shared = np.concatenate([[False], data.alleles["n_cells"].to_numpy() > 1, [False, False]])
-        informative, missing = shared[states[:, sites]].sum(axis=1), unread[:, sites].mean(axis=1)
+        informative = shared[states[:, sites]].sum(axis=1)
+        missing = unread[:, sites].mean(axis=1)
         cell_faults = {
             "with no site read": missing == 1,
             f"missing above max_cell_missing={self.max_cell_missing:g}": missing > self.max_cell_missing,
@@ -60,8 +62,12 @@ def _passing(
     keep = np.ones(len(names), dtype=bool)
     for reason, faulty in faults.items():
         if len(lost := names[keep & faulty]):
-            notes.append(remark("left_out", f"Left out {len(lost):,} {what}(s) {reason}: {listing(sorted(lost), 3)}."))
+            notes.append(
+                remark("left_out", f"Left out {counted(len(lost), what)} {reason}: {listing(sorted(lost), 3)}.")
+            )
         keep &= ~faulty
     if keep.sum() < least:
-        raise InputError(" ".join([f"A tree needs at least {least} {what}(s), but there are {keep.sum()}.", *notes]))
+        raise InputError(
+            " ".join([f"A tree needs at least {counted(least, what)}, but there are {keep.sum()}.", *notes])
+        )
     return keep
