@@ -1,6 +1,7 @@
 """R's own files: .rds holds one object, .rda and .RData several by name."""
 
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +31,7 @@ def read_objects(path: Path) -> dict[str, Any]:
 
 def read_r_table(path: Path, name: str | int | None) -> tuple[pd.DataFrame | xr.DataArray, str]:
     """The named data frame or matrix, or the only one, and its name. One inside a list is called "list$item"."""
-    objects = read_objects(path)
-    for outer, value in list(objects.items()):
-        if isinstance(value, dict):
-            objects |= {f"{outer}${inner}": item for inner, item in value.items()}
-    tables = {key: value for key, value in objects.items() if isinstance(value, pd.DataFrame | xr.DataArray)}
+    tables = dict(_tables_in(read_objects(path)))
     if not tables:
         raise InputError(f"{path.name} holds no data frame, and no matrix with names. Save one with saveRDS.")
     if name is None and len(tables) == 1:
@@ -44,3 +41,18 @@ def read_r_table(path: Path, name: str | int | None) -> tuple[pd.DataFrame | xr.
             f"{path.name} holds the tables {listing(tables, 12)}. Pick one with qw.read_table(path, sheet=...)."
         )
     return tables[str(name)], str(name)
+
+
+def _tables_in(objects: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, pd.DataFrame | xr.DataArray]]:
+    for name, value in objects.items():
+        if isinstance(value, dict):
+            yield from _tables_in(value, f"{prefix}{name}$")
+        elif isinstance(value, pd.DataFrame | xr.DataArray):
+            yield f"{prefix}{name}", _with_row_names(value)
+
+
+def _with_row_names(table: pd.DataFrame | xr.DataArray) -> pd.DataFrame | xr.DataArray:
+    """A matrix's row names as a data frame's, and not as a column called "dim_0"."""
+    if isinstance(table, xr.DataArray) and table.dims == ("dim_0", "dim_1"):
+        return pd.DataFrame(table.to_pandas()).rename_axis(index=None, columns=None)
+    return table

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core import Floats, InputError, Ints, check_number, listing
+from ...core import Floats, InputError, Ints, caution, check_number, counted, listing
 from ...io import Table, TableLike, recorders
 from ..barcodes import Barcodes, state_name
 
@@ -97,6 +97,15 @@ def _by_allele(priors: recorders.Priors, data: Barcodes, is_nested: bool) -> Flo
             f"none of its sites and alleles ({listing(priors.alleles, 2)}) is in the barcodes, whose sites "
             f"are {listing(data.site_names, 2)} and whose alleles are {listing(names, 2)}."
         )
+    by_order = priors.sites is not None and not is_nested and (site_positions(data, priors.sites) != sites).any()
+    if by_order and np.isnan(found).any():
+        lacking = counted(np.isnan(found).sum(), "allele has", "alleles have")
+        text = (
+            f"its sites were matched to the barcodes' by their order, but then {lacking} "
+            "no prior. The two files may list the sites in different orders. Give the sites the same names in both, "
+            "or leave out priors= to have them estimated."
+        )
+        table.log.note(caution("priors", text).about(table.label))
     return found
 
 
