@@ -37,11 +37,10 @@ def test_a_simulators_table_gives_a_simulated_result_and_any_other_does_not():
         assert not analyse(table.to_dict("list")).simulated
 
 
-def test_types_met_apart_keep_their_colours_unless_two_would_match():
-    one, other = type_colours(["first a", "first b"]), type_colours(["second a", "second b"])
-    together = type_colours([*one, *other])
-    assert len(set(together.values())) == 4
-    assert together.items() >= one.items()
+def test_colours_do_not_depend_on_what_was_drawn_before():
+    first = type_colours(["b", "c"])
+    type_colours(["a", "b", "c"])
+    assert type_colours(["c", "b"]) == first
 
 
 def test_a_job_past_a_limit_is_refused_under_a_cap_on_memory():

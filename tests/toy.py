@@ -1,15 +1,15 @@
 """The smallest widget on the shared base, with a computation that can be made slow or made to fail."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from qfm_widgets.charts.panel import Panel, chart, emphasis, table_panel
-from qfm_widgets.core import InputError, Result, stage
+from qfm_widgets.core import InputError, Result, caution, stage
 from qfm_widgets.widgets import AnalysisWidget
-from qfm_widgets.widgets.controls import action, slider, toggle
+from qfm_widgets.widgets.controls import action, button, slider, toggle
 from qfm_widgets.widgets.view import View
 
 REFUSED = 4
@@ -45,21 +45,29 @@ class Toy(AnalysisWidget):
 
     def __init__(self, names=("a", "b", "c"), **traits):
         self.computed = []
-        super().__init__(Line(1.0, tuple(names), settings={"slope": 1.0}), **traits)
+        super().__init__(Line(1.0, tuple(names), settings={"slope": 1.0, "halved": False}), **traits)
 
     def compute(self, state):
         if state.slope == REFUSED:
             raise InputError("That slope is refused.")
-        with stage("Sloping") as advance:
+        self._take_time("Sloping")
+        self.computed.append(state.slope)
+        return Line(state.slope / (1 + state.halved), state.result.names, settings=self.settings_for(state))
+
+    @button("Double")
+    def double(self, state):
+        return {"slope": 2 * state.slope}
+
+    @action("Check")
+    def check(self, state):
+        self._take_time("Checking")
+        return replace(state.result, notes=(caution("checked", "The line was checked."),))
+
+    def _take_time(self, label):
+        with stage(label) as advance:
             for step in range(steps := int(self.seconds * 100)):
                 time.sleep(0.01)
                 advance(step / steps)
-        self.computed.append(state.slope)
-        return Line(state.slope / (1 + state.halved), state.result.names, settings={"slope": state.slope})
-
-    @action("Double")
-    def double(self, state):
-        return {"slope": 2 * state.slope}
 
     def draw(self, state):
         points = state.result.tables()["points"]

@@ -111,7 +111,8 @@ export class ChartPainter implements Painter {
       const stayed = Math.hypot(clientX - pressedAt[0], clientY - pressedAt[1]) < 4;
       const traits = Object.entries(datumOf(item)).filter(([column]) => column.startsWith("set_"));
       if (stayed && traits.length) this.host.set(Object.fromEntries(traits.map(([name, v]) => [name.slice(4), v])));
-      if (stayed && (pick || !traits.length)) this.host.select(pick ? [`${pick}`] : [], shiftKey);
+      const selects = this.signals.selectable !== false && (pick || !traits.length);
+      if (stayed && selects) this.host.select(pick ? [`${pick}`] : [], shiftKey);
     });
     view.addEventListener("pointerover", (_event, item) => {
       const { pick, drag } = datumOf(item);

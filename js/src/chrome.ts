@@ -3,9 +3,16 @@ import { button, download, h } from "./dom";
 import { same } from "./panel";
 import type { Model, Status, ViewSpec } from "./protocol";
 
+function fill(list: Element, lines: string[]): void {
+  list.replaceChildren(...lines.map((line) => h("li", {}, line)));
+}
+
 export class Chrome {
   readonly head = h("div", { className: "qfm-head" });
   readonly tabs = h("div", { className: "qfm-tabs", role: "tablist" });
+  readonly cautions = h("ul", { className: "qfm-cautions", ariaLabel: "Cautions" });
+  readonly notice = h("div", { className: "qfm-notice", ariaLive: "polite" });
+  readonly receipt = h("details", { className: "qfm-receipt" }, h("summary", {}, "What was read"), h("ul"));
   readonly notes = h("ul", { className: "qfm-notes" });
   readonly error = h("div", { className: "qfm-error", role: "alert", hidden: true });
   readonly working: HTMLElement;
@@ -15,9 +22,10 @@ export class Chrome {
   private readonly code = h("pre");
   private readonly credit = h("div");
   private readonly files = h("span", { className: "qfm-files" });
+  private readonly newick: HTMLElement;
+  private readonly freshness = h("span", { className: "qfm-badge qfm-freshness" });
   private readonly id = Math.random();
   private tabNames: string[] = [];
-  private askedFor = "";
 
   constructor(
     private readonly model: Model,
@@ -25,35 +33,50 @@ export class Chrome {
   ) {
     const cancel = button("Cancel", () => model.send({ type: "cancel" }));
     this.working = h("div", { className: "qfm-working", hidden: true }, this.label, this.progress, cancel);
-    const csv = button("CSV", () => model.send({ type: "tables", id: this.id }), "Save a table of the result");
+    const csv = button("CSV", () => model.send({ type: "tables", id: this.id }), "Save a table behind this tab");
+    this.newick = button("Newick", () => model.send({ type: "newick", id: this.id }), "Save this tab's tree");
     const call = h("details", { open: !live }, h("summary", {}, live ? "Python call" : "Settings"), this.code);
-    this.foot = h("div", { className: "qfm-foot" }, call, live && h("div", {}, this.files, csv), this.credit);
+    this.foot = h("div", { className: "qfm-foot" }, call, live && h("div", {}, this.files, this.newick, csv), this.credit);
   }
 
-  update(view: ViewSpec, status: Status): void {
+  update(view: ViewSpec): void {
     const badge = view.simulated ? h("span", { className: "qfm-badge" }, "Simulated data") : "";
-    this.head.replaceChildren(h("b", {}, view.title), badge, h("span", { className: "qfm-summary" }, view.summary));
+    const summary = h("span", { className: "qfm-summary" }, view.summary);
+    this.head.replaceChildren(h("b", {}, view.title), badge, summary, this.freshness);
     if (!same(view.tabs, this.tabNames)) this.tabs.replaceChildren(...view.tabs.map((name) => this.tab(name)));
     this.tabNames = view.tabs;
     for (const tab of this.tabs.children) tab.ariaSelected = `${tab.textContent === this.model.get("tab")}`;
-    this.notes.replaceChildren(...view.notes.map((note) => h("li", {}, note)));
+    const notes = (weight: string) => view.notes.filter((note) => note.weight === weight).map(({ text }) => text);
+    fill(this.cautions, notes("caution"));
+    fill(this.notes, notes("remark"));
+    fill(this.receipt.lastElementChild!, view.receipt);
+    this.receipt.hidden = !view.receipt.length;
+    this.newick.hidden = !view.newick;
+    if (view.code !== this.code.textContent) this.files.replaceChildren(); // they were another state's
     this.code.textContent = view.code;
     this.credit.textContent = view.credit;
-    this.error.hidden = !status.error;
-    this.error.textContent = status.error ? `${status.error} The last result is still shown.` : "";
+  }
+
+  showStatus(status: Status, errors: string[]): void {
+    this.freshness.textContent = { current: "", outdated: "Out of date", provisional: "Provisional" }[
+      status.picture ?? "current"
+    ];
+    this.error.hidden = !errors.length;
+    this.error.textContent = errors.join(" ");
+    this.notice.textContent = status.notice ?? "";
     this.working.hidden = !status.label;
     this.label.textContent = status.label ?? "";
     if (typeof status.fraction === "number") this.progress.value = status.fraction;
     else this.progress.removeAttribute("value");
   }
 
-  /** Python's answer to a request for the names of the tables, or for one of them. */
-  receive = (message: { id: number; names?: string[]; csv?: string }): void => {
+  /** Python's answer to a request for the names of the tables, or for a file. */
+  receive(message: { id?: number; names?: string[]; file?: string; text?: string }): void {
     if (message.id !== this.id) return; // another view of the same widget asked
-    if (message.csv !== undefined) download(`${this.askedFor}.csv`, new Blob([message.csv], { type: "text/csv" }));
-    const ask = (name: string) => this.model.send({ type: "csv", id: this.id, name: (this.askedFor = name) });
+    if (message.file) download(message.file, new Blob([message.text!], { type: "text/plain" }));
+    const ask = (name: string) => this.model.send({ type: "csv", id: this.id, name });
     this.files.replaceChildren(...(message.names ?? []).map((name) => button(`${name}.csv`, () => ask(name))));
-  };
+  }
 
   private tab(name: string): HTMLButtonElement {
     const open = () => {

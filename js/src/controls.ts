@@ -1,6 +1,6 @@
 // The controls that a widget's traits declare. They are drawn here so that every host, and a report, has them.
-import { button, h, onCommit } from "./dom";
-import type { ControlSpec, Model } from "./protocol";
+import { button, h, isBeingTyped, onCommit } from "./dom";
+import type { ControlSpec, Model, Status } from "./protocol";
 import { type Field, slider } from "./slider";
 
 const MOST_OPEN_OPTIONS = 16;
@@ -54,19 +54,26 @@ const BUILDERS: Record<ControlSpec["kind"], Builder> = {
     else onCommit(box, () => send(box.value));
     return {
       element: h("label", {}, caption(spec), box),
-      show: (value) => box.matches(":focus") || (box.value = value),
+      show: (value) => isBeingTyped(box) || box.value === value || (box.value = value),
     };
   },
 
   button(spec, _send, model) {
     const element = button(spec.label, () => model.send({ type: "action", name: spec.name }));
-    return { element, show: () => (element.disabled = !!model.get("_status")?.acting) };
+    // Such a button can still be pressed, and the kernel then says why it does nothing.
+    element.ariaDisabled = `${!!spec.disabled}`;
+    return { element, show: () => {} };
   },
 };
 
+interface Built extends Field<unknown> {
+  spec: ControlSpec;
+  reason: HTMLElement;
+}
+
 export class Controls {
   readonly element = h("div", { className: "qfm-controls" });
-  private fields = new Map<string, Field<unknown> & { spec: ControlSpec }>();
+  private fields = new Map<string, Built>();
 
   constructor(
     private readonly model: Model,
@@ -86,17 +93,30 @@ export class Controls {
     });
   }
 
-  private build(spec: ControlSpec): Field<unknown> & { spec: ControlSpec } {
+  /** Put each refusal beside its control. Returns those whose controls are not on show. */
+  showStatus({ refused = {}, acting }: Status): string[] {
+    const unplaced = new Map(Object.entries(refused));
+    for (const { spec, element, reason } of this.fields.values()) {
+      reason.textContent = unplaced.get(spec.name) ?? "";
+      reason.hidden = !unplaced.delete(spec.name);
+      element.ariaBusy = `${spec.name === acting}`;
+    }
+    return [...unplaced.values()];
+  }
+
+  private build(spec: ControlSpec): Built {
     const send = (value: unknown) => {
       this.model.set(spec.name, value);
       this.model.save_changes();
     };
     const { element, show } = BUILDERS[spec.kind](spec, send, this.model);
     const needsKernel = !this.live && spec.effect !== "browser" && !spec.stops;
-    const title = needsKernel ? "This control needs a running notebook." : spec.help;
-    const frame = h("fieldset", { className: `qfm-${spec.kind}-control`, title }, element);
-    frame.disabled = needsKernel || !!spec.disabled;
+    const why = typeof spec.disabled === "string" ? spec.disabled : "";
+    const title = needsKernel ? "This control needs a running notebook." : why || spec.help;
+    const reason = h("div", { className: "qfm-reason", role: "alert", hidden: true });
+    const frame = h("fieldset", { className: `qfm-${spec.kind}-control`, title }, element, reason);
+    frame.disabled = needsKernel || (!!spec.disabled && spec.kind !== "button");
     Object.assign(frame.dataset, { name: spec.name, effect: spec.effect });
-    return { element: frame, show, spec };
+    return { element: frame, show, spec, reason };
   }
 }

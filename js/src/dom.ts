@@ -15,14 +15,19 @@ export function button(label: string, onclick: () => void, title = ""): HTMLButt
   return h("button", { type: "button", onclick, title }, label);
 }
 
+/** Whether a box holds text that the user has not committed, which a new value must not overwrite. */
+export const isBeingTyped = (box: HTMLInputElement): boolean => box.dataset.typing === "true";
+
 /** Call `commit` on Enter as well as on leaving the box; outside a form, Enter alone may fire no change. */
 export function onCommit(box: HTMLInputElement, commit: () => void): void {
-  let edited = false;
-  box.oninput = () => void (edited = true);
-  const finish = (box.onchange = () => {
-    if (edited) commit();
-    edited = false;
-  });
+  const finish = () => {
+    if (!isBeingTyped(box)) return;
+    delete box.dataset.typing;
+    commit();
+  };
+  box.oninput = () => void (box.dataset.typing = "true");
+  box.onchange = finish;
+  box.addEventListener("blur", finish);
   box.onkeydown = (event) => void (event.key === "Enter" && finish());
 }
 

@@ -41,15 +41,18 @@ export interface Track {
   log?: boolean;
   whole?: boolean;
   play?: boolean;
+  /** Whether the box may be emptied. */
+  optional?: boolean;
   /** In a report, the only values that have a frame. */
   stops?: number[];
 }
 
 export interface ControlSpec extends Track {
   kind: "slider" | "sliders" | "choice" | "checklist" | "toggle" | "text" | "button";
-  effect?: "compute" | "draw" | "browser";
+  effect?: "compute" | "adjust" | "draw" | "browser";
   help: string;
-  disabled?: boolean;
+  /** Text says why. */
+  disabled?: boolean | string;
   options: [unknown, string][];
   items: Track[];
 }
@@ -58,7 +61,9 @@ export interface ViewSpec {
   title: string;
   summary: string;
   simulated: boolean;
-  notes: string[];
+  notes: { text: string; weight: "caution" | "remark" }[];
+  receipt: string[];
+  newick: boolean;
   tabs: string[];
   tab: string;
   controls: ControlSpec[];
@@ -70,8 +75,13 @@ export interface ViewSpec {
 }
 
 export interface Status {
+  /** Whether the picture, headline and notes are those of the controls. */
+  picture?: "current" | "outdated" | "provisional";
   label?: string;
   fraction?: number | null;
-  error?: string;
-  acting?: boolean;
+  /** The name of the button whose action is running. */
+  acting?: string;
+  /** The reason for each control whose last change was taken back. */
+  refused?: Record<string, string>;
+  notice?: string;
 }

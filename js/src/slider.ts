@@ -1,4 +1,4 @@
-import { button, h, onCommit } from "./dom";
+import { button, h, isBeingTyped, onCommit } from "./dom";
 import type { Track } from "./protocol";
 
 const POSITIONS = 200;
@@ -27,7 +27,15 @@ function ruler({ low, high, step, log, whole, stops }: Track) {
   };
 }
 
-export function slider(track: Track, send: (value: number) => void): Field<number | null> {
+/** At most about seven characters, so that the box never cuts an exponent off. */
+function shortNumber(value: number | null, whole?: boolean): string {
+  if (value === null) return "";
+  const size = Math.abs(value);
+  if (!whole && size > 0 && (size < 1e-3 || size >= 1e7)) return value.toExponential(1).replace(".0e", "e").replace("+", "");
+  return `${whole ? value : +value.toPrecision(size < 0.1 ? 3 : 4)}`;
+}
+
+export function slider(track: Track, send: (value: number | null) => void): Field<number | null> {
   const scale = ruler(track);
   const range = h("input", { type: "range", min: "0", max: `${scale.last}`, ariaLabel: track.label });
   const box = h("input", { type: "number", step: "any", ariaLabel: `${track.label}, typed`, readOnly: !!track.stops });
@@ -36,11 +44,15 @@ export function slider(track: Track, send: (value: number) => void): Field<numbe
     current = value;
     // Several positions of a whole-numbered log track share a value; the thumb stays where the user put it.
     if (value !== null && scale.value(+range.value) !== value) range.value = `${scale.at(value)}`;
-    range.ariaValueText = value === null ? "" : `${+value.toPrecision(track.whole ? 12 : 4)}`;
-    if (!box.matches(":focus")) box.value = range.ariaValueText;
+    range.ariaValueText = shortNumber(value, track.whole);
+    if (!isBeingTyped(box)) box.value = range.ariaValueText;
   };
   range.oninput = () => send(scale.value(+range.value));
-  onCommit(box, () => void (Number.isFinite(box.valueAsNumber) && send(box.valueAsNumber)));
+  onCommit(box, () => {
+    if (Number.isFinite(box.valueAsNumber)) send(box.valueAsNumber);
+    else if (track.optional && !box.validity.badInput) send(null);
+    else box.value = shortNumber(current, track.whole);
+  });
   box.onblur = () => show(current);
   const label = h("span", { className: "qfm-label", title: track.label }, track.label);
   const row = h("div", { className: "qfm-track" }, !!track.play && player(range), range, box);

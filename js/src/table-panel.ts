@@ -6,6 +6,7 @@ const MOST_ROWS = 500;
 
 export class TablePainter implements Painter {
   private shown?: Table;
+  private selectable = true;
   private picks = new Map<HTMLElement, string>();
 
   constructor(
@@ -19,6 +20,7 @@ export class TablePainter implements Painter {
   paint({ spec, tables, selected, hovered }: Scene): void {
     this.element.style.maxHeight = `${spec.height}px`;
     this.element.ariaLabel = spec.title;
+    this.selectable = spec.params.selectable !== false;
     if (tables.rows !== this.shown) this.fill((this.shown = tables.rows));
     const lit = new Set([...selected, hovered]);
     for (const [row, pick] of this.picks) row.classList.toggle("qfm-picked", lit.has(pick));
@@ -35,16 +37,17 @@ export class TablePainter implements Painter {
     });
     const head = h("tr", {}, ...names.map((name) => h("th", { scope: "col", className: align(name) }, name)));
     const hidden = table.length - body.length;
-    const remark = hidden ? `${formatValue(hidden)} more rows are in the CSV file.` : body.length ? "" : "None.";
+    const remark = hidden ? `${formatValue(hidden)} more rows are in the CSV file.` : "";
     this.element.replaceChildren(h("table", {}, h("thead", {}, head), h("tbody", {}, ...body)), remark);
   }
 
   private makePickable(line: HTMLElement, pick: string): void {
     this.picks.set(line, pick);
+    line.onpointerenter = () => this.host.hover(pick);
+    line.onpointerleave = () => this.host.hover("");
+    if (!this.selectable) return;
     line.tabIndex = 0;
     line.onclick = (event) => this.host.select([pick], event.shiftKey);
     line.onkeydown = (event) => void (event.key === "Enter" && this.host.select([pick], event.shiftKey));
-    line.onpointerenter = () => this.host.hover(pick);
-    line.onpointerleave = () => this.host.hover("");
   }
 }

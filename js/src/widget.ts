@@ -3,11 +3,15 @@ import { Chrome } from "./chrome";
 import { Controls } from "./controls";
 import { h, Tooltip } from "./dom";
 import { Figure } from "./figure";
+import { Heartbeat } from "./heartbeat";
 import { type Host, same } from "./panel";
-import type { Model, ViewSpec } from "./protocol";
+import type { Model, Status, ViewSpec } from "./protocol";
 import styles from "./styles.css";
 import { Table } from "./table";
 import { applyTheme, LIGHT, themeAround, watchTheme } from "./theme";
+
+const SILENT_KERNEL =
+  "The kernel is not answering, so changes here have no effect. If it was restarted, run this cell again.";
 
 class Widget implements Host {
   readonly tooltip = new Tooltip();
@@ -15,6 +19,7 @@ class Widget implements Host {
   private readonly grid = h("div", { className: "qfm-grid" });
   private readonly chrome: Chrome;
   private readonly controls: Controls;
+  private readonly heartbeat: Heartbeat;
   private readonly stop = new AbortController();
   private readonly watched = new Set<string>();
   private figures = new Map<string, Figure>();
@@ -33,17 +38,28 @@ class Widget implements Host {
   ) {
     const chrome = (this.chrome = new Chrome(model, live));
     this.controls = new Controls(model, live);
+    this.heartbeat = new Heartbeat(model, () => this.showStatus());
     const top = [chrome.head, h("div", { className: "qfm-bar" }, chrome.tabs, chrome.working), this.controls.element];
-    const rest = [chrome.error, this.grid, chrome.notes, chrome.foot, this.tooltip.element];
+    const rest = [chrome.error, chrome.notice, chrome.cautions, this.grid, chrome.notes, chrome.receipt, chrome.foot];
     // The style sheet sits inside, since some hosts put a widget in a shadow root.
-    this.root = h("div", { className: "qfm" }, h("style", {}, styles), ...top, ...rest);
+    this.root = h("div", { className: "qfm" }, h("style", {}, styles), ...top, ...rest, this.tooltip.element);
     this.root.dataset.lmSuppressShortcuts = "true";
     // JupyterLab would take the arrow keys of a slider for moving about its own page.
     this.root.onkeydown = (event) => void (event.key.startsWith("Arrow") && event.stopPropagation());
     this.root.onpointerleave = () => this.tooltip.hide();
     place.append(this.root);
-    for (const name of ["_view", "_heavy", "_status", "tab", "selection"]) this.watch(name);
-    this.listen("msg:custom", chrome.receive);
+    for (const name of ["_view", "_heavy", "tab", "selection"]) this.watch(name);
+    this.listen("change:_status", () => {
+      if (live) this.heartbeat.heard();
+      this.showStatus();
+    });
+    this.listen("msg:custom", (message) => {
+      this.heartbeat.heard();
+      chrome.receive(message);
+    });
+    for (const event of live ? ["input", "change", "click"] : []) {
+      this.root.addEventListener(event, () => this.heartbeat.check());
+    }
     const retheme = () => {
       this.theme = themeAround(this.place);
       this.refresh();
@@ -81,6 +97,7 @@ class Widget implements Host {
 
   dispose(): void {
     this.stop.abort();
+    this.heartbeat.stop();
     for (const figure of this.figures.values()) figure.dispose();
     this.root.remove();
   }
@@ -93,6 +110,13 @@ class Widget implements Host {
   private watch(trait: string): void {
     if (!this.watched.has(trait)) this.listen(`change:${trait}`, () => this.refresh());
     this.watched.add(trait);
+  }
+
+  private showStatus(): void {
+    let status: Status = this.model.get("_status") ?? {};
+    if (this.heartbeat.silent) status = { picture: "outdated", refused: { "": SILENT_KERNEL } };
+    this.root.dataset.picture = status.picture ?? "current";
+    this.chrome.showStatus(status, this.controls.showStatus(status));
   }
 
   /** Changes that arrive during a painting are gathered into the next one. */
@@ -115,8 +139,9 @@ class Widget implements Host {
     const view: ViewSpec = this.model.get("_view");
     if (!this.decodeTables(view)) return;
     applyTheme(this.root, this.theme);
-    this.chrome.update(view, this.model.get("_status") ?? {});
+    this.chrome.update(view);
     this.controls.update(view.controls);
+    this.showStatus();
     for (const control of view.controls) this.watch(control.name);
     const figures = this.arrangeFigures(view);
     const local = view.controls.filter((control) => control.effect === "browser");

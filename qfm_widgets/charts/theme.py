@@ -1,12 +1,17 @@
 """One look for every figure."""
 
 import colorsys
-from collections.abc import Iterable
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import MappingProxyType
 from typing import Any, Final
 
 import altair as alt
 
-from ..core import natural_order
+from ..core import InputError, natural_order
 
 # The neutrals stand for roles: js/theme.ts swaps exactly these four on a dark page.
 INK, MUTED, FAINT, PAPER = "#1f2429", "#646d76", "#dfe3e7", "#fffffe"
@@ -56,7 +61,7 @@ CONFIG: dict[str, Any] = {
     "range": {"category": list(PALETTE), "heatmap": {"scheme": SEQUENTIAL}, "ramp": {"scheme": SEQUENTIAL}},
 }
 
-_type_slots: dict[str, int] = {}
+_chosen: ContextVar[Mapping[str, str]] = ContextVar("colours", default=MappingProxyType({}))
 
 
 def palette_colour(slot: int) -> str:
@@ -71,13 +76,49 @@ def palette_colour(slot: int) -> str:
 
 
 def type_colours(names: Iterable[str]) -> dict[str, str]:
-    """The colour of each cell type. A name keeps it in every widget of this process, unless two would then match."""
+    """The colour of each cell type: the chosen one, or else the next free one in the order of the names."""
     wanted = [str(name) for name in names]
-    owners = {_type_slots[name]: name for name in reversed(natural_order(wanted)) if name in _type_slots}
-    free = (slot for slot in range(len(wanted)) if slot not in owners)
-    for name in natural_order(set(wanted) - set(owners.values())):
-        _type_slots[name] = next(free)
-    return {name: palette_colour(_type_slots[name]) for name in wanted}
+    colours = dict(_chosen.get())
+    taken = {colours[name] for name in wanted if name in colours}
+    free = (colour for colour in map(palette_colour, itertools.count()) if colour not in taken)
+    colours.update(zip(natural_order(set(wanted) - colours.keys()), free, strict=False))
+    return {name: colours[name] for name in wanted}
+
+
+def chosen_colours() -> Mapping[str, str]:
+    return _chosen.get()
+
+
+@contextmanager
+def colouring(types: Iterable[str], own: Mapping[str, str]) -> Iterator[None]:
+    """Fix the colours of all of a result's types, so that a chart of only some of them shows the same ones."""
+    token = _chosen.set(own)
+    try:
+        _chosen.set({**type_colours(types), **own})
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+def checked_colours(colours: object) -> dict[str, str]:
+    """A mapping from names to colours, each "#rrggbb" or a CSS name.
+
+    >>> checked_colours({"B": "#1F77B4FF", "T": "#f00", "NK": "teal"})
+    {'B': '#1f77b4', 'T': '#ff0000', 'NK': 'teal'}
+    """
+    if not isinstance(colours, Mapping):
+        raise InputError(f"colours must map names to colours, as in {{'Neuron': '#0072b2'}}, not {colours!r}.")
+    return {str(name): _checked_colour(name, str(colour).lower()) for name, colour in colours.items()}
+
+
+def _checked_colour(name: object, colour: str) -> str:
+    if re.fullmatch("#[0-9a-f]{3}", colour):
+        return "#" + "".join(2 * digit for digit in colour[1:])
+    if re.fullmatch("#[0-9a-f]{6}([0-9a-f]{2})?", colour):
+        return colour[:7]
+    if colour not in alt.ColorName.resolve_references()["enum"]:
+        raise InputError(f"The colour of {name!r} is {colour!r}. Write it as '#0072b2', or by a CSS name such as 'teal'.")
+    return colour
 
 
 def colour_scale(colours: dict[str, str]) -> alt.Scale:

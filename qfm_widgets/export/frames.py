@@ -8,7 +8,7 @@ from ..core import InputError, stage
 from ..widgets import AnalysisWidget
 from ..widgets.codec import Blob
 from ..widgets.drawing import Drawing
-from ..widgets.recipe import settings_text
+from ..widgets.code import settings_comment
 
 FRAMES = 11
 # A slider whose frames would be larger than this gets fewer of them.
@@ -35,15 +35,16 @@ class Recording:
         frames = [self._frame(drawing, slider) for drawing in present]
         controls = {frame["view"]["tab"]: control for frame in frames if (control := _slider_of(frame, slider))}
         if slider and controls and values[slider] is not None:
+            # A parameter changes the result, and so every tab's headline; another slider only the tabs that show it.
+            moves_result = bool(widget._edited(widget.state(), {slider: _stops(next(iter(controls.values())), values[slider])[0]}).changed)
+            tabs = list(widget.tabs if moves_result else controls)
             budget = len(self.columns) + MOST_FRAME_BYTES
             stops = _stops(next(iter(controls.values())), values[slider])
             with stage(f"Recording {type(widget).__name__}") as advance:
                 for done, stop in enumerate(stops):
                     advance(done / len(stops))
                     if len(self.columns) < budget:
-                        frames += [
-                            self._frame(each, slider) for each in _drawings(widget, list(controls), slider, stop)
-                        ]
+                        frames += [self._frame(each, slider) for each in _drawings(widget, tabs, slider, stop)]
             reached = sorted({frame["value"] for frame in frames})
             for control in filter(None, (_slider_of(frame, slider) for frame in frames)):
                 control["stops"] = reached
@@ -58,7 +59,7 @@ class Recording:
         panels = [
             {**panel, "spec": self._specs.setdefault(panel["spec"], len(self._specs))} for panel in view["panels"]
         ]
-        code = "\n".join(filter(None, [view["code"], settings_text(drawing.state.result)]))
+        code = "\n".join(filter(None, [view["code"], settings_comment(drawing.state.result)]))
         value = drawing.state.values[slider] if slider else None
         return {"value": value, "view": {**view, "panels": panels, "code": code, "tables": {}}}
 

@@ -2,8 +2,9 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from .._registry import __version__
 from ..core import InputError, Record
 from ..core.result import FORMAT_VERSION
 from .entries import as_number
+
+_NEWICK_ENDINGS = (".nwk", ".newick", ".tre", ".tree")
 
 
 @contextmanager
@@ -33,10 +36,53 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def save(record: Record, path: str | os.PathLike[str]) -> None:
-    """Save a result, a fate map or a tree as netCDF. If writing fails, an existing file stays whole."""
+@dataclass(frozen=True, eq=False, repr=False)
+class SavedWidget(Record):
+    """A widget as it stood. `qw.show` opens it again.
+
+    Attributes
+    ----------
+    result : Record
+        The widget's result.
+    values : dict
+        The settings that the result does not stand for, such as the open tab and the selection.
+    """
+
+    kind = "widget"
+    result: Record
+    values: Mapping[str, Any]
+
+    def summary(self) -> str:
+        return self.result.summary()
+
+
+def save(record: Any, path: str | os.PathLike[str]) -> None:
+    """Keep a result, a widget, a fate map or a tree for later. If writing fails, an existing file stays whole.
+
+    Parameters
+    ----------
+    record : result, widget, FateMap or Tree
+        A widget is saved with its result and all its settings, and `qw.show(qw.load(path))` reopens it as it stood.
+    path : str or path
+        The file is netCDF, usually named ".nc". With the ending ".nwk", ".newick", ".tre" or ".tree", the tree alone
+        is written, as Newick text.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from qfm_widgets import Tree
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(Tree.from_newick("(a:1,b:1):1;"), f"{folder}/tree.nc")
+    ...     load(f"{folder}/tree.nc").n_leaves
+    2
+    """
+    if Path(path).suffix.lower() in _NEWICK_ENDINGS:
+        write_text(path, _newick(record, path))
+        return
+    if hasattr(record, "to_record"):
+        record = record.to_record()
     if not isinstance(record, Record):
-        raise InputError(f"qw.save takes a result, not a {type(record).__name__}. For a widget, pass its .result.")
+        raise InputError(f"qw.save takes a result or a widget, not a {type(record).__name__}.")
     tree = record.to_datatree()
     tree.attrs |= {"qfm_format": FORMAT_VERSION, "qfm_version": __version__}
     encoding = {
@@ -49,6 +95,18 @@ def save(record: Record, path: str | os.PathLike[str]) -> None:
     }
     with replacing(path) as scratch:
         tree.to_netcdf(scratch, engine="h5netcdf", encoding=encoding)
+
+
+def _newick(record: Any, path: str | os.PathLike[str]) -> str:
+    for holder in (record, getattr(record, "tree", None), getattr(record, "topology", None)):
+        if holder is not None and hasattr(holder, "to_newick"):
+            return f"{holder.to_newick()}\n"
+    raise InputError(f"{Path(path).name} would be Newick, but a {type(record).__name__} holds no tree. End it in .nc.")
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
 
 
 def load(path: str | os.PathLike[str]) -> Any:

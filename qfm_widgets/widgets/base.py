@@ -1,286 +1,389 @@
-"""The base of the seven widgets."""
+"""The base of the seven widgets. docs/widget-base.md is the guide to subclassing it."""
 
 import inspect
 import itertools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
 import anywidget
-import traitlets
+import pandas as pd
 
 from .._registry import ANALYSES, __version__, example_of, resolve
 from ..charts.figures import save_figure
 from ..charts.panel import Panel
+from ..charts.theme import checked_colours, colouring
 from ..core import InputError, Record, check_choice
-from ..io import csv_text, replacing
+from ..io import csv_text
+from ..io.store import SavedWidget, write_text
 from .bundle import STATIC, shared_bundle
+from .code import python_call
 from .codec import Encoder
-from .controls import Action, Control
-from .drawing import Drawing, encode_control, encode_view
+from .controls import Action, Button, Setting, names, setting
+from .drawing import Drawing, encode_control, encode_notes, encode_view
+from .first_result import progress_line, until_preview
+from .jobs import LOCK, listen_for_interrupts
 from .memo import Memo
-from .opening import opening_notice, until_preview
-from .reactive import Reactive
-from .recipe import Recipe
-from .view import State, View, differs
+from .reactive import Reactive, Request
+from .rules import Values
+from .signature import widget_signature, with_settings_listed
+from .state import State, differs
+from .view import View
 
 _serials = itertools.count()
+
+
+def _checked_tab(name: str, value: Any, spec: Mapping[str, Any]) -> str:
+    check_choice(name, value, spec["options"])
+    return str(value)
 
 
 class AnalysisWidget(Reactive):
     """Opens on a simulated example, on a result, or on the arguments of the analysis's function.
 
-    Any trait may be given as a keyword. A subclass declares its controls and writes `compute` and `draw`.
+    Any setting may be given as a keyword. A subclass declares its controls and writes `compute` and `draw`.
     """
 
     word: ClassVar[str]
-    shows: ClassVar[tuple[type[Record], ...]]  # the results that it opens on
     tabs: ClassVar[tuple[str, ...]]
+    starts_from: ClassVar[tuple[type[Record], ...]] = ()  # records that `qw.show` hands to `start` as data
     main_slider: ClassVar[str | None] = None  # a report precomputes frames for it
     opens_on_preview: ClassVar[bool] = False  # show the first preview at once, and finish in the background
     display_as: ClassVar[Callable[["AnalysisWidget", dict[str, Any]], dict[str, Any]] | None] = None
 
-    tab = traitlets.Unicode().tag(sync=True, effect="draw")
-    selection = traitlets.List(traitlets.CUnicode()).tag(sync=True, effect="draw")
+    tab: Any = Setting("", _checked_tab, effect="draw", help="The name of the open tab.")
+    selection: Any = Setting([], names, effect="draw", help="The names of the selected cells, types or states.")
+    colours = setting({}, checked_colours, effect="draw", help="Your own colour for each type: {'B': '#0072b2'}.")
+    linked = setting((), effect="draw", saved=False)  # the results of the linked widgets
+    upstream = setting(None, saved=False)  # the newest result of the widget that this one follows
 
     _esm = (STATIC / "loader.js").read_text(encoding="utf-8")
     _bundle = anywidget.WidgetTrait().tag(sync=True)
-    _view = traitlets.Dict().tag(sync=True)
-    _heavy = traitlets.Dict().tag(sync=True)
-    _control_overrides: Mapping[str, Mapping[str, Any]] = {}
+    _arguments: ClassVar[Mapping[str, inspect.Parameter]]  # of the analysis's function
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "word" in vars(cls):
+            cls._arguments = inspect.signature(resolve(ANALYSES[cls.word].entry)).parameters
+            cls.__signature__ = widget_signature(cls._arguments, cls._settings)  # type: ignore[attr-defined]
+            cls.__doc__ = with_settings_listed(cls.__doc__ or "", cls._settings)
 
     def __init__(self, *data: Any, **options: Any) -> None:
-        super().__init__()
         self.peers: list[AnalysisWidget] = []
+        self.leader: AnalysisWidget | None = None  # the linked widget whose result this one is computed from
         self.serial = next(_serials)
         self.memo = Memo()
         self._encoder = Encoder()
-        try:
-            with opening_notice():
-                self._open(data, options)
-        except BaseException:
-            self.close()
-            raise
+        with progress_line():
+            super().__init__(self._open(data, options))
         self._bundle = shared_bundle()
-        self.observe(self._on_result, "result")
         self.on_msg(self._on_message)
+        listen_for_interrupts()
+        if self.state().result is self.state().first_result and self.state().milestone.is_preview:
+            self._finish_preview()
+
+    # What a subclass writes, besides the methods of `Rules`
 
     def start(self, *data: Any, **options: Any) -> Any:
         """The first result, from the user's data. By default, that of the analysis's main function."""
         return resolve(ANALYSES[self.word].entry)(*data, **options)
 
-    def adopt(self, result: Any) -> dict[str, Any]:
-        """The trait values that a result stands for. By default, its settings."""
-        return {name: value for name, value in getattr(result, "settings", {}).items() if name in self._parameters}
-
-    def settings_for(self, state: State) -> dict[str, Any]:
-        """The last result's settings, with the present values of the traits that share their names."""
-        settings = state.result.settings
-        return {**settings, **{name: state.values[name] for name in self._parameters if name in settings}}
-
-    def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
-        """Changes to controls that depend on the data: options, items, low, high, label, disabled, hidden."""
-        return {}
-
     def draw(self, state: State) -> View:
-        """The panels of `state.tab`. It may run on another thread."""
+        """The panels of `state.tab`."""
         raise NotImplementedError
 
-    def drag(self, state: State, name: str, x: float, y: float, begins: bool) -> Mapping[str, Any]:
-        """New trait values, as a mark with a `drag` column is moved to (x, y) in the units of the axes."""
+    def cell_types(self, state: State) -> Iterable[str]:
+        """All the names that have a colour, shown or not, so that each keeps its own when others are left out."""
+        return ()
+
+    def drag(self, state: State, name: str, x: float, y: float, begins: bool) -> Values:
+        """New values, as a mark with a `drag` column is moved to (x, y) in the units of the axes."""
         return {}
 
-    def on_link(self, peer: "AnalysisWidget") -> None:
-        """Called when `qw.link` joins this widget to another."""
+    def follows(self, state: State, result: Any) -> bool:
+        """Whether this widget was opened on `result`. Once linked to its widget, it then gets `state.upstream`."""
+        return False
+
+    # For users
+
+    def update(self, **values: Any) -> None:
+        """Change several settings at once, with one computation.
+
+        Parameters
+        ----------
+        **values
+            New values, by the settings' names. A refused value raises `InputError`.
+        """
+        for edits in self._parameters_first(values):
+            state = self.state()
+            if any(name not in state.values or differs(value, state.values[name]) for name, value in edits.items()):
+                self._ask_now(Request(next(iter(edits)), partial(self._edited, edits=edits)))
+
+    def press(self, name: str) -> None:
+        """Press a button and wait for it. `widget.fit()` is short for `widget.press("fit")`.
+
+        Parameters
+        ----------
+        name : str
+            The name of the button's method.
+        """
+        self._ask_now(self._pressing(name))
 
     @property
     def panels(self) -> dict[str, Panel]:
-        """The present tab's panels by title. `panel.chart()` is an Altair chart."""
+        """The open tab's panels by title. `panel.chart()` is an Altair chart."""
         return {panel.title: panel for panel in self.drawing().view.panels}
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables behind the open tab, by name."""
+        return self.drawing().csv_tables()
+
+    def to_newick(self) -> str:
+        """The open tab's tree as Newick text. `qw.save(widget, "tree.nwk")` writes it to a file."""
+        tree = self.drawing().view.tree
+        if tree is None:
+            raise InputError(f"The tab {self.tab!r} shows no tree.")
+        return tree.to_newick()
+
+    def to_record(self) -> SavedWidget:
+        """What `qw.save` writes: the result, and the settings that it does not stand for."""
+        state = self._current()
+        fresh = self._first_state(state.result).values
+        kept = [name for name, one in self._settings.items() if one.saved and differs(state.values[name], fresh[name])]
+        return SavedWidget(state.result, {name: state.values[name] for name in {*kept, "selection"}})
+
     def save_figure(self, path: str | os.PathLike[str], panel: str | None = None, *, width: int = 640) -> None:
-        """Save a figure of the present tab, by default the first, as SVG, PNG or PDF."""
-        figures = {title: shown for title, shown in self.panels.items() if shown.kind != "table"}
-        title = panel or next(iter(figures), "")
+        """Save a figure of the open tab.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that ends in ".svg", ".png" or ".pdf".
+        panel : str, optional
+            The figure's title. By default, the first.
+        width : int
+            The width of the plot, in pixels.
+        """
+        drawing = self.drawing()
+        figures = {shown.title: shown for shown in drawing.view.panels if shown.kind != "table"}
+        if not figures:
+            raise InputError(f"The tab {self.tab!r} shows no figure.")
+        title = panel or next(iter(figures))
         check_choice("panel", title, figures)
-        save_figure(figures[title].chart(width, tuple(self.selection)), path)
+        save_figure(figures[title].chart(width, drawing.highlighted()), path)
 
     def save_table(self, path: str | os.PathLike[str], table: str | None = None) -> None:
-        """Save one of `result.tables()`, by default the first, as CSV."""
-        tables = self.result.tables()
-        name = table or next(iter(tables))
+        """Save a table behind the open tab as CSV.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        table : str, optional
+            A name among `tables()`. By default, the first.
+        """
+        tables = self.tables()
+        name = table or next(iter(tables), "")
         check_choice("table", name, tables)
-        with replacing(path) as scratch:
-            scratch.write_text(csv_text(tables[name]), encoding="utf-8")
+        write_text(path, csv_text(tables[name]))
 
     def code(self) -> str:
-        """The Python that reproduces the present state."""
-        return self._recipe.text(self.state().values)
+        """The Python that gives the present state."""
+        return python_call(self, self._current(), self._arguments)
 
     def drawing(self, **values: Any) -> Drawing:
-        """What the widget would show with these trait values. The widget itself does not change."""
-        return self.drawings([values.get("tab", self.tab)], **values)[0]
+        """What the widget would show with these settings. The widget itself does not change."""
+        return self.drawings([values.pop("tab", self.tab)], **values)[0]
 
     def drawings(self, tabs: Sequence[str], **values: Any) -> list[Drawing]:
         """`drawing` for each of several tabs, from one computation."""
-        self._settle()
-        now = self._drawn_state()
-        changed = frozenset(
-            name for name in self._parameters if name in values and differs(values[name], now.values[name])
-        )
-        state = State(now.result, {**now.values, **values}, changed)
-        result = self.compute(state) if changed else state.result
-        return [self._render(State(result, {**state.values, "tab": tab})) for tab in tabs]
-
-    def run_action(self, name: str) -> None:
-        self._settle()
-        before = self.state()
-        self._take(getattr(type(self), name).method(self, before))
-        self._record(name, before.values)
-        self._refresh_now()
-
-    def _record(self, action: str, before: Mapping[str, Any]) -> None:
-        if getattr(type(self), action).in_code:
-            self._recipe.actions.append((action, before, self.state().values))
+        state = self._with(self._current(), values)
+        return [self._render(self._edited(state, {"tab": tab})) for tab in tabs]
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self._result.summary() if self._result else 'empty'}>"
+        return f"<{type(self).__name__}: {self.state().result.summary()}>"
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         live = super()._repr_mimebundle_(**kwargs)
         display_as = AnalysisWidget.display_as
         return (display_as(self, live[0]), live[1]) if live and display_as else live
 
-    def _open(self, data: tuple[Any, ...], options: dict[str, Any]) -> None:
-        entry = inspect.signature(resolve(ANALYSES[self.word].entry)).parameters
-        # Data given by name, as from `qw.datasets.load`, take their places.
-        for name, parameter in list(entry.items())[len(data) :]:
-            if parameter.kind is parameter.KEYWORD_ONLY or name not in options:
+    # The first state
+
+    def _open(self, data: tuple[Any, ...], options: dict[str, Any]) -> State:
+        data, options = self._data_in_order(data, options)
+        if len(data) == 1 and isinstance(data[0], SavedWidget):
+            saved = {name: value for name, value in data[0].values.items() if name in self._settings}
+            return self._with(self._open((data[0].result,), saved), options)
+        if not data:
+            return self._with(self._first_state(example_of(self.word)), options)
+        if len(data) == 1 and isinstance(data[0], self.shows):
+            return self._with(self._first_state(data[0], data_names=("result",)), options)
+        own = {name: options.pop(name) for name in self._settings if name in options and name not in self._arguments}
+        start = partial(self.start, *data, **options)
+        result, is_final = until_preview(start) if self.opens_on_preview else (start(), True)
+        data_names = tuple(self._arguments)[: len(data)]
+        return self._with(self._first_state(result, data_names=data_names, options=options, is_preview=not is_final), own)
+
+    def _data_in_order(self, data: tuple[Any, ...], options: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Data that are given by name, or as the dict that `qw.datasets.load` returns, take their places."""
+        first = next(iter(self._arguments))
+        given = list(data)
+        if given and isinstance(given[0], dict) and first in given[0] and given[0].keys() <= self._arguments.keys():
+            options = {**given[0], **options}
+            given[0] = None
+        for place, (name, argument) in enumerate(self._arguments.items()):
+            if argument.kind is argument.KEYWORD_ONLY:
                 break
-            data += (options.pop(name),)
-        is_ready = not data or (len(data) == 1 and isinstance(data[0], self.shows))
-        passed = {k: v for k, v in options.items() if k not in self._inputs or (k in entry and not is_ready)}
-        if is_ready and passed:
-            raise TypeError(f"{type(self).__name__} has no trait {next(iter(passed))!r}.")
-        final = True
-        if is_ready:
-            result, names = (data[0], ["result"]) if data else (example_of(self.word), [])
-        else:
-            start, names = partial(self.start, *data, **passed), list(entry)[: len(data)]
-            result, final = until_preview(start) if self.opens_on_preview else (start(), True)
-        self._set_quietly({"tab": self.tabs[0]})
-        self._adopt(result, names, passed)
-        self._set_quietly({name: value for name, value in options.items() if name not in passed})
-        self._refresh_now()
-        if not final:
-            self._finish_later(start)
+            if place == len(given):
+                given.append(None)
+            if given[place] is None:
+                given[place] = options.pop(name, None)
+        while given and given[-1] is None:
+            given.pop()
+        return tuple(given), options
 
-    def _adopt(self, result: Any, data: list[str], options: Mapping[str, Any]) -> None:
-        adopted = self.adopt(result)
-        state = State(result, {**self.state().values, **adopted})
-        self._control_overrides = self.controls(state)
-        self._set_quietly(self._with_valid_choices(state, self._control_overrides).values)
-        self._recipe = Recipe(type(self).__name__, data, options, self.state().values)
-        self._keep(result, self.state())
+    def _defaults(self) -> dict[str, Any]:
+        return super()._defaults() | {"tab": self.tabs[0]}
 
-    def _take(self, updates: Mapping[str, Any]) -> None:
-        if "result" in updates:  # the values that come with a result are checked against its controls
-            self._control_overrides = self.controls(State(updates["result"], {**self.state().values, **updates}))
-        super()._take(updates)
+    def _finish_preview(self) -> None:
+        def ask_for_all(state: State) -> State:
+            return replace(state, computed=dict.fromkeys(state.computed, NotImplemented))
 
-    @traitlets.validate("result")
-    def _check_result(self, proposal: Any) -> Any:
-        if not isinstance(proposal.value, Record if proposal.value is self._result else self.shows):
-            raise InputError(f"{type(self).__name__} cannot show a {type(proposal.value).__name__}.")
-        return proposal.value
+        self._preview = self.state().result
+        self._ask_later(Request("result", ask_for_all))
 
-    @traitlets.validate("tab")
-    def _check_tab(self, proposal: Any) -> str:
-        check_choice("tab", proposal.value, self.tabs)
-        return proposal.value
+    def _parameters_first(self, values: Values) -> list[Values]:
+        """The other settings come second, since their options may depend on the new result."""
+        parameters = {name: value for name, value in values.items() if name in self._parameters}
+        return [parameters, {name: value for name, value in values.items() if name not in parameters}]
 
-    def _on_result(self, change: Any) -> None:
-        if change.new is not self._result:  # set by the user
-            self._computing.drop()
-            self._acting.drop()
-            self._adopt(change.new, ["result"], {})
-            self._refresh_now()
+    def _with(self, state: State, values: Values) -> State:
+        for edits in self._parameters_first(values):
+            state = self._computed(self._edited(state, edits))
+        return state
 
-    def _control_specs(self, overrides: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
-        """Controls and buttons, in the order in which the class declares them."""
-        members = {name: member for owner in reversed(type(self).__mro__) for name, member in vars(owner).items()}
-        declared = {name: member for name, member in members.items() if isinstance(member, Control | Action)}
-        return {name: {**member.spec, **overrides.get(name, {})} for name, member in declared.items()}
+    # Drawing
 
-    def _with_valid_choices(self, state: State, overrides: Mapping[str, Mapping[str, Any]]) -> State:
-        lapsed = {
-            name: next(iter(spec["options"]))
-            for name, spec in self._control_specs(overrides).items()
-            if spec["kind"] == "choice" and len(spec["options"]) and state.values[name] not in spec["options"]
-        }
-        return replace(state, values={**state.values, **lapsed})
+    def _specs(self, state: State) -> dict[str, Mapping[str, Any]]:
+        specs = super()._specs(state)
+        return specs | {"tab": {**specs["tab"], "options": self.tabs}}
 
     def _render(self, state: State) -> Drawing:
-        overrides = self.controls(state)
-        state = self._with_valid_choices(state, overrides)
-        view, analysis = self.draw(state), ANALYSES[self.word]
+        own_colours = {**getattr(state.result, "colours", {}), **state.colours}
+        with colouring(self.cell_types(state), own_colours):
+            view = self.draw(state)
         message, tables = encode_view(view, self._encoder)
         about = state.result if view.about is None else view.about
+        analysis = ANALYSES[self.word]
         message |= {
             "title": analysis.title,
             "summary": view.summary or about.summary(),
             "simulated": bool(getattr(about, "simulated", False)),
-            "notes": [*getattr(about, "notes", ()), *view.notes],
+            "notes": encode_notes([*getattr(about, "notes", ()), *view.notes]),
+            "receipt": list(getattr(about, "receipt", ())),
             "tabs": list(self.tabs),
             "tab": state.tab,
             "controls": [
                 encode_control(name, spec)
-                for name, spec in self._control_specs(overrides).items()
-                if not spec.get("hidden") and state.tab in (spec["tabs"] or self.tabs)
+                for name, spec in self._specs(state).items()
+                if "kind" in spec and not spec.get("hidden") and state.tab in (spec["tabs"] or self.tabs)
             ],
-            "code": self._recipe.text(state.values),
+            "newick": view.tree is not None,
+            "code": python_call(self, state, self._arguments),
             "credit": f"qfm-widgets {__version__}. Method: {analysis.citation}.",
         }
-        return Drawing(state, view, overrides, message, tables)
+        return Drawing(state, view, message, tables)
 
-    def _show(self, drawing: Drawing) -> None:
-        self._control_overrides = drawing.overrides
-        now = self.state()
-        valid = self._with_valid_choices(now, drawing.overrides).values
-        with self.hold_sync():
-            self._set_quietly({name: value for name, value in valid.items() if value is not now.values[name]})
-            heavy = drawing.contents(heavy=True)
-            if not heavy.keys() <= self._heavy.keys():
-                self._heavy = heavy
-            self._view = {**drawing.message, "tables": drawing.contents(heavy=False)}
+    # A widget that follows another is out of date while that one is
+
+    def _current(self) -> State:
+        if self.leader:
+            self.leader._current()
+        return super()._current()
+
+    def _picture_is(self) -> str:
+        return "outdated" if self.leader and self.leader.state().changed else super()._picture_is()
+
+    def _publish(self) -> None:
+        super()._publish()
+        for peer in self.peers:
+            if peer.leader is self:
+                peer._publish()
+
+    # The browser's messages
 
     def set_state(self, sync_data: dict[str, Any]) -> None:
-        """A value that the browser sent and a trait refuses is explained in the widget, and taken back."""
-        try:
-            super().set_state(sync_data)
-        except InputError as error:
-            self._say(error)
-            self.send_state([name for name in sync_data if name in self.keys])
+        """Take the values that the browser sent. One that is refused is explained, and sent back."""
+        sent = {name: value for name, value in sync_data.items() if name in self._in_browser}
+        with LOCK:
+            self._forget_messages()
+            self._in_browser |= sent
+            for name, value in sent.items():
+                self._try(self._setting(name, value))
+            taken = {name: value for name, value in sent.items() if not differs(value, self.state().values[name])}
+            super().set_state(taken)  # changes nothing, but echoes the values to the widget's other pages
+            self._advance()
+
+    def _setting(self, name: str, value: Any) -> Request:
+        kind = self._settings[name].spec.get("kind")
+        if kind == "sliders" and isinstance(value, Mapping):  # the browser sends them all
+            before = self.state().values[name]
+            value = {key: number for key, number in value.items() if number != before.get(key)}
+            gesture = (name, *value)
+        else:
+            gesture = (name,) if kind == "slider" else ()
+        return Request(name, partial(self._edited, edits={name: value}, in_browser=True), gesture=gesture)
+
+    def _pressing(self, name: str) -> Request:
+        button = self._members.get(name)
+        if not isinstance(button, Button):
+            raise InputError(f"{type(self).__name__} has no button {name!r}.")
+
+        def apply(state: State) -> State:
+            if reason := self._specs(state)[name].get("disabled"):
+                raise InputError(reason)
+            if isinstance(button, Action):
+                return state
+            after = self._updated(state, button.method(self, state))
+            if after.result is state.result and not any(map(differs, after.values.values(), state.values.values())):
+                raise InputError("There is nothing to change.")
+            return after
+
+        return Request(name, apply, button if isinstance(button, Action) else None)
 
     def _on_message(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
-        try:
-            self._answer(message)
-        except Exception as error:  # the browser is the only place where the user would see it
-            self._say(error)
+        match message:
+            case {"type": "ping"}:
+                self.send({"type": "pong"})
+            case {"type": "tables" | "csv" | "newick"}:
+                self._send_file(message)
+            case _:
+                with LOCK:
+                    self._forget_messages()
+                    self._obey(message)
+                    self._advance()
 
-    def _answer(self, message: dict[str, Any]) -> None:
+    def _obey(self, message: dict[str, Any]) -> None:
         match message:
             case {"type": "cancel"}:
                 self._cancel()
-            case {"type": "action", "name": name} if isinstance(button := getattr(type(self), name, None), Action):
-                self._act_later(partial(button.method, self), partial(self._record, name, self.state().values))
+            case {"type": "action", "name": name}:
+                self._try(self._pressing(name))
             case {"type": "drag", "name": name, "x": x, "y": y, "begins": begins}:
+                # Worked out once: the mark goes where the user saw it go.
                 if updates := self.drag(self.state(), name, x, y, begins):
-                    self._take(updates)
-                    self._refresh_later()
-            case {"type": "tables", "id": asker}:
-                self.send({"id": asker, "names": list(self._result.tables())})
-            case {"type": "csv", "id": asker, "name": name}:
-                self.send({"id": asker, "csv": csv_text(self._result.tables()[name])})
+                    self._try(Request("the map", partial(self._updated, updates=updates), gesture=(name, *updates)))
+
+    def _send_file(self, message: dict[str, Any]) -> None:
+        """Send what the picture shows, even if a newer one is on its way."""
+        drawing = self._picture
+        if message["type"] == "newick" and drawing.view.tree is not None:
+            reply: dict[str, Any] = {"file": "tree.nwk", "text": f"{drawing.view.tree.to_newick()}\n"}
+        elif (name := message.get("name")) in (tables := drawing.csv_tables()):
+            reply = {"file": f"{name}.csv", "text": csv_text(tables[name])}
+        else:
+            reply = {"names": list(tables)}
+        self.send({"id": message["id"], **reply})

@@ -9,20 +9,37 @@ from ..charts.panel import Panel
 from ..clinc import ClincResult
 from ..clinc.api import MAX_FDR
 from ..core import natural_order
+from ..io import TableLike
 from .base import AnalysisWidget
 from .controls import METHODS, action, checklist, choice, slider, toggle
-from .view import State, View
+from .state import State
+from .view import View
 
 HIERARCHY, VIOLATIONS, CLONES, JOINING, SIMULATE = TABS = ("Hierarchy", "Violations", "Clones", "Joining", "Simulate")
-_TESTING, _ON_DATA = [HIERARCHY, VIOLATIONS, SIMULATE], [HIERARCHY, VIOLATIONS, CLONES, JOINING]
+_TESTING = [HIERARCHY, VIOLATIONS, SIMULATE]
+_ON_DATA = [HIERARCHY, VIOLATIONS, CLONES, JOINING]
 
 
 class ClincWidget(AnalysisWidget):
-    """A hierarchy of cell types from clone counts. It takes a result, or the arguments of `qw.clinc.infer`.
+    """Is differentiation a tree, or can a type be reached by two routes? A hierarchy of types from clone counts.
 
     `selection` holds names of types, clades ("A+B"), transitions ("A -> B"), triples ("A, B | C") and clones.
     The Simulate tab draws new clones on the result's tree, and leaves `result` as it is.
 
+    Parameters
+    ----------
+    counts : table or ClincResult, optional
+        Counts as `qw.clinc.infer` takes them, or its result. By default, a simulated example.
+    **options
+        Options of `qw.clinc.infer`, and any of the settings below. Each setting is an attribute as well.
+
+    Attributes
+    ----------
+    result : ClincResult
+        The hierarchy and its violations at the present settings.
+
+    Examples
+    --------
     >>> ClincWidget(include=["Ery", "Meg", "B", "NK"]).result.clades["clade"].values.tolist()
     ['B+NK', 'Ery+Meg']
     """
@@ -51,12 +68,18 @@ class ClincWidget(AnalysisWidget):
     label_error = slider("Mislabelled cells", 0.0, 0, 0.5, step=0.01, effect="draw", tabs=[SIMULATE])
     clones = slider("Clones", 5000, 200, 20_000, log=True, whole=True, effect="draw", tabs=[SIMULATE])
 
-    @action("Reanalyse 100 resamples", tabs=[HIERARCHY], help="Count how often each transition wins against its rivals")
-    def reanalyse(self, state: State) -> Mapping[str, Any]:
-        result = clinc.reanalyse(self.compute(state))
-        return {**{name: state.values[name] for name in self._parameters}, "result": result}
+    @action("Reanalyse 100 resamples", tabs=[HIERARCHY])
+    def reanalyse(self, state: State) -> ClincResult:
+        """Count how often each transition wins against its rivals."""
+        return clinc.reanalyse(state.result)
 
     include = checklist("Cell types", tabs=_ON_DATA)
+
+    def __init__(self, counts: TableLike = None, **options: Any) -> None:
+        super().__init__(counts, **options)
+
+    def cell_types(self, state: State) -> list[str]:
+        return list(state.result.counts.types)
 
     def adopt(self, result: ClincResult) -> dict[str, Any]:
         tree = result.hierarchy
@@ -73,7 +96,7 @@ class ClincWidget(AnalysisWidget):
             "fdr": {"label": "Bootstrap quantile (the paper's FDR)"} if state.method == "paper" else {},
             "include": {"options": natural_order(state.result.counts.types)},
             "step": {"high": len(tree.types) - 1},
-            "repair": {"disabled": state.method == "fit"},
+            "repair": {"disabled": state.method == "fit" and "The direct fit needs no repair."},
             "source": {"options": {name: labels[node] for name, node in sources.items()}},
             "target": {"options": {tree.names[v]: labels[v] for v in tree.preorder if tree.crossings[source, v]}},
         }
@@ -89,10 +112,13 @@ class ClincWidget(AnalysisWidget):
             step = min(state.step, result.joins.sizes["step"])
             return View([charts.joining_panel(result, step), charts.pooled_panel(result, step)])
         panels = self.memo(state.tab, [result], lambda: _panels(result, state.tab))
-        return View(panels, related=None if state.tab == CLONES else charts.related_names(result, state.selection))
+        if state.tab == CLONES:
+            return View(panels)
+        return View(panels, related=charts.related_names(result, state.selection), tree=result.tree)
 
     def _simulation(self, state: State) -> View:
-        tree, method = state.result.tree, state.method
+        tree = state.result.tree
+        method = state.method
         process = clinc.Process(tree, [(state.source, state.target, state.share)], state.label_error)
         sources = [tree.to_newick(), state.source, state.target, state.share, state.label_error, state.clones, method]
         options = {"method": method, "fdr": state.fdr, "repair": state.repair}
@@ -108,7 +134,7 @@ class ClincWidget(AnalysisWidget):
             inferred,
             charts.triple_panel(found),
         ]
-        return View(panels, related=charts.related_names(found, state.selection), about=found)
+        return View(panels, related=charts.related_names(found, state.selection), about=found, tree=found.tree)
 
 
 def _panels(result: ClincResult, tab: str) -> list[Panel]:

@@ -1,11 +1,15 @@
 """A view as the browser receives it. js/protocol.ts is the other half."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
+from ..core import Note, cautions_first, remark
 from .codec import Blob, Encoder
-from .view import State, View
+from .state import State
+from .view import View
 
 # Larger tables travel in a trait of their own, which a slider does not resend.
 HEAVY_BYTES = 60_000
@@ -15,12 +19,23 @@ HEAVY_BYTES = 60_000
 class Drawing:
     state: State
     view: View
-    overrides: Mapping[str, Mapping[str, Any]]
     message: dict[str, Any]  # refers to the tables by key
     tables: dict[str, Blob]
 
     def contents(self, *, heavy: bool) -> dict[str, Any]:
         return {key: blob.content for key, blob in self.tables.items() if (blob.size > HEAVY_BYTES) == heavy}
+
+    def csv_tables(self) -> dict[str, pd.DataFrame]:
+        if self.view.tables:
+            return dict(self.view.tables())
+        about = self.state.result if self.view.about is None else self.view.about
+        return dict(about.tables())
+
+    def highlighted(self) -> tuple[str, ...]:
+        """The selection, and all that the view relates to it."""
+        selection, related = self.state.selection, self.view.related
+        also = [] if related is None else related["also"][related["name"].isin(selection)]
+        return (*selection, *also)
 
 
 def encode_view(view: View, encoder: Encoder) -> tuple[dict[str, Any], dict[str, Blob]]:
@@ -47,6 +62,7 @@ def encode_control(name: str, spec: Mapping[str, Any]) -> dict[str, Any]:
     """Options become (value, label) pairs and items a list, since JSON objects reorder numeric keys."""
     encoded = {**spec, "name": name}
     encoded.pop("limits", None)
+    encoded.pop("value", None)  # it travels as the trait
     if "options" in spec:
         options = spec["options"]
         encoded["options"] = [[key, str(options[key] if isinstance(options, Mapping) else key)] for key in options]
@@ -54,3 +70,9 @@ def encode_control(name: str, spec: Mapping[str, Any]) -> dict[str, Any]:
         shown = {key: item for key, item in spec["items"].items() if not item.get("hidden")}
         encoded["items"] = [{"label": key, **item, "name": key} for key, item in shown.items()]
     return encoded
+
+
+def encode_notes(notes: Iterable[str]) -> list[dict[str, str]]:
+    """Each note once, cautions first."""
+    typed = (note if isinstance(note, Note) else remark("hint", note) for note in dict.fromkeys(notes))
+    return [{"text": str(note), "weight": note.weight} for note in cautions_first(typed)]

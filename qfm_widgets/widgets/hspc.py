@@ -1,34 +1,71 @@
 """The flow of cells through a tissue."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import traitlets
+import pandas as pd
 
 from .. import hspc
 from ..charts.hspc import courses, estimates, layout
 from ..charts.hspc.estimates import Flows, model_of
 from ..charts.hspc.graph import GraphStyle, flow_graph
 from ..charts.hspc.trajectory import trajectory_panels
-from ..core import InputError, listing
+from ..core import InputError, Note, caution, listing, remark
 from ..hspc import ChangeSearch, FlowFit, FlowModel, TrajectoryFit
+from ..io import TableLike, read_table
 from .base import AnalysisWidget
-from .controls import action, checklist, choice, slider, sliders
-from .view import State, View
+from .controls import action, button, checklist, choice, setting, slider, sliders
+from .rules import Values
+from .state import Milestone, State
+from .view import View
 
 FLOW, WHAT_IF, FIT, COMPARE, TRAJECTORY = "Flow", "What if", "Fit", "Compare", "Trajectory"
 
 
+def _one_of(*kinds: type) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if not isinstance(value, kinds):
+            wanted = " or a ".join(kind.__name__ for kind in kinds)
+            raise InputError(f"This takes a {wanted}, not a {type(value).__name__}.")
+        return value
+
+    return check
+
+
+def _read_positions(source: TableLike) -> dict[str, list[Any]]:
+    """As plain lists, which a saved widget and the Python call can hold."""
+    table = read_table(source, label="positions")
+    clusters = table.names(table.column("cluster", "compartment"), unique=True)
+    return {"cluster": list(map(str, clusters)), **{axis: table.numbers(table.column(axis)).tolist() for axis in "xy"}}
+
+
 class HspcWidget(AnalysisWidget):
-    """Explore a flow graph, change it, and set it beside another; or look along a trajectory.
+    """How fast do cells flow from stem cells to their descendants? A flow graph to explore, change and compare.
 
-    It opens on the arguments of `hspc.fit`, or on any result of `hspc`. `other` is a second condition,
-    `trajectory` a `TrajectoryFit`, and `positions` a table of cluster, x and y. Edits leave `result` alone
-    until `refit()`; `scenario` is the edited model.
+    Edits leave `result` alone until `refit()`.
 
+    Parameters
+    ----------
+    counts : table or result, optional
+        Counts as `qw.hspc.fit` takes them, or any result of `qw.hspc`. By default, a simulated example.
+    edges : table or list of pairs, optional
+        The graph, as `qw.hspc.fit` takes it.
+    **options
+        Options of `qw.hspc.fit`, and any of the settings below. Each setting is an attribute as well.
+
+    Attributes
+    ----------
+    result : FlowFit, FlowModel, ChangeSearch or TrajectoryFit
+        What the widget opened on, or the last refit.
+    scenario : FlowModel
+        The model with the present edits and ablations.
+
+    Examples
+    --------
     >>> w = HspcWidget()
-    >>> w.rates = {**w.rates, "MEP->Erythroid": 1.0}
+    >>> w.rates = {"MEP->Erythroid": 1.0}
     >>> w.scenario["MEP->Erythroid"]
     1.0
     """
@@ -38,58 +75,67 @@ class HspcWidget(AnalysisWidget):
     tabs = (FLOW, WHAT_IF, FIT, COMPARE, TRAJECTORY)
     main_slider = "time"
 
-    other = traitlets.Union(
-        [traitlets.Instance(FlowFit), traitlets.Instance(FlowModel)], allow_none=True, default_value=None
-    ).tag(effect="draw")
-    trajectory = traitlets.Instance(TrajectoryFit, allow_none=True).tag(effect="draw")
-    positions = traitlets.Any(None, allow_none=True).tag(effect="draw")
+    other = setting(None, _one_of(FlowFit, FlowModel), effect="draw", help="A second condition, for the Compare tab.")
+    trajectory = setting(None, _one_of(TrajectoryFit), effect="draw", help="A result of `qw.hspc.fit_trajectory`.")
+    positions = setting(None, _read_positions, effect="draw", help="A table of cluster, x and y, to place the discs.")
+    rates_before_cut = setting({}, effect="draw", saved=False)
 
-    time = slider("Day", None, 0, 1, play=True, effect="draw", tabs=[FLOW, WHAT_IF, COMPARE])
+    time = slider("Day", 0.0, 0, 1, play=True, effect="draw", tabs=[FLOW, WHAT_IF, COMPARE])
     source = choice("Edge from", effect="draw", tabs=[WHAT_IF])
     target = choice("to", effect="draw", tabs=[WHAT_IF])
 
-    @action("Add edge", tabs=[WHAT_IF], help="Give the edge a tenth of its source's other exits.")
-    def add_edge(self, state: State) -> dict[str, Any]:
+    @button("Add edge", tabs=[WHAT_IF])
+    def add_edge(self, state: State) -> Values:
+        """Add the chosen edge, at the rate that it had before it was cut or at a tenth of its source's other exits."""
         model, name = _scenario(state), _chosen_edge(state)
         if name in model.graph.names and model[name] > 0:
             raise InputError("That edge is there already. Move its slider, or choose other ends.")
         exits = sum(model[f"{a}->{b}"] for a, b in model.graph.edges if a == state.source)
+        rates = state.rates_before_cut.get(name) or {name: 0.1 * exits or _pace(model)}
+        return {"rates": {**state.rates, **rates}, "selection": _clusters(model, state.source)}
+
+    @button("Cut edge", tabs=[WHAT_IF])
+    def cut_edge(self, state: State) -> Values:
+        """Set the chosen edge's rate to zero."""
+        graph, edge = _scenario(state).graph, _chosen_edge(state)
+        names = {edge}
+        if (state.source, state.target) in graph.edges:
+            names |= {graph.names[slot] for slot in graph.slots(edge)}
+        before = {name: rate for name, rate in state.rates.items() if name in names and rate > 0}
+        if not before:
+            raise InputError(f"There is no edge from {state.source!r} to {state.target!r}.")
         return {
-            "rates": {**state.rates, name: 0.1 * exits or _pace(model)},
-            "selection": _clusters(model, state.source),
+            "rates": {**state.rates, **dict.fromkeys(before, 0.0)},
+            "rates_before_cut": {**state.rates_before_cut, edge: before},
         }
 
-    @action("Cut edge", tabs=[WHAT_IF])
-    def cut_edge(self, state: State) -> dict[str, Any]:
-        graph = _scenario(state).graph
-        if (state.source, state.target) not in graph.edges:
-            raise InputError(f"There is no edge from {state.source!r} to {state.target!r}.")
-        names = {graph.names[slot] for slot in graph.slots(_chosen_edge(state))} & {*_rates(_model(state))}
-        return {"rates": {**state.rates, **dict.fromkeys(names or [_chosen_edge(state)], 0.0)}}
+    @action("Refit", tabs=[WHAT_IF], uses=["rates"], cumulative=True)
+    def refit(self, state: State) -> FlowFit:
+        """Fit the counts again on the edited graph."""
+        return hspc.refit(_fit(state), _changes(state))
 
-    @action("Refit", tabs=[WHAT_IF], help="Fit the counts again on the edited graph.")
-    def refit(self, state: State) -> dict[str, Any]:
-        before = _fit(state)
-        result = hspc.refit(before, _changes(state))
-        self._refitted = (result, before.aicc)
-        return {"result": result, "rates": _rates(result.model)}
-
-    @action("Reset", tabs=[WHAT_IF])
-    def reset(self, state: State) -> dict[str, Any]:
-        return {"rates": _rates(_model(state)), "ablated": []}
+    @button("Reset", tabs=[WHAT_IF])
+    def reset(self, state: State) -> Values:
+        """Go back to the graph and the rates as they were before any edit or refit."""
+        before = [milestone.previous for milestone in _refits(state) if milestone.previous]
+        result = before[0].result if before else state.result
+        return {"result": result, "rates": _rates(_model(replace(state, result=result))), "ablated": []}
 
     ablated = checklist("Ablate", effect="draw", tabs=[WHAT_IF], help="A lasting knock-out from the first day.")
     rates = sliders("Rates a day", effect="draw", tabs=[WHAT_IF])
 
-    @action("Profile the intervals", tabs=[FIT], help="Slower, and more exact where the data are weak.")
-    def profile(self, state: State) -> dict[str, Any]:
-        return {"result": hspc.profile(_fit(state))}
+    @action("Profile the intervals", tabs=[FIT], cumulative=True)
+    def profile(self, state: State) -> FlowFit:
+        """Take the intervals from the likelihood's profile: slower, and more exact where the data are weak."""
+        return hspc.profile(_fit(state))
 
-    @action("Bootstrap the bands", tabs=[FIT])
-    def bootstrap(self, state: State) -> dict[str, Any]:
-        return {"result": hspc.bootstrap(_fit(state))}
+    @action("Bootstrap the bands", tabs=[FIT], cumulative=True)
+    def bootstrap(self, state: State) -> FlowFit:
+        """Take the curves' bands from refits to resampled data."""
+        return hspc.bootstrap(_fit(state))
 
-    _refitted: tuple[FlowFit | None, float] = (None, np.nan)  # the last refit, and the AICc before it
+    def __init__(self, counts: TableLike = None, edges: TableLike = None, **options: Any) -> None:
+        super().__init__(counts, edges, **options)
 
     @property
     def scenario(self) -> FlowModel:
@@ -100,7 +146,7 @@ class HspcWidget(AnalysisWidget):
     def adopt(self, result: Any) -> dict[str, Any]:
         if isinstance(result, TrajectoryFit):
             return {"tab": TRAJECTORY}
-        model = _model(State(result, {}))
+        model = model_of(result.model if isinstance(result, ChangeSearch) else result)
         source, target = model.graph.edges[int(np.argmax(model.graph.in_root[model.graph.source]))]
         time = float(f"{0.75 * model.start_time + 0.25 * model.end_time:.6g}")
         time = round(time) if model.end_time - model.start_time >= 40 else time
@@ -114,15 +160,15 @@ class HspcWidget(AnalysisWidget):
         return values | ({"tab": COMPARE} if isinstance(result, ChangeSearch) else {})
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
-        needs_fit = {
-            name: {"hidden": not isinstance(state.result, FlowFit)} for name in ("refit", "profile", "bootstrap")
-        }
+        needs_fit: dict[str, dict[str, Any]] = {name: {"hidden": True} for name in ("refit", "profile", "bootstrap")}
         if isinstance(state.result, TrajectoryFit):
             names = ("time", "source", "target", "add_edge", "cut_edge", "reset", "ablated", "rates")
             return needs_fit | {name: {"hidden": True} for name in names}
         model = _model(state)
         graph, span = model.graph, model.end_time - model.start_time
         compartments = [graph.compartments[index] for index in graph.reached]
+        if isinstance(state.result, FlowFit):
+            needs_fit = _reasons_against(state)
         return needs_fit | {
             "time": {"low": model.start_time, "high": model.end_time, "step": 1 if span >= 40 else None},
             **{name: {"options": compartments} for name in ("source", "target", "ablated")},
@@ -131,6 +177,13 @@ class HspcWidget(AnalysisWidget):
                 "label": f"Rates a day of {_focus(state)} (click a disc for others)",
             },
         }
+
+    def edit(self, state: State, name: str, value: Any) -> Values:
+        if name == "rates":
+            _scenario(state.with_values({name: value}))  # refuses unknown names and negative rates
+        if name == "positions" and value is not None:
+            layout.embedded(_model(state).graph, value)  # refuses a table that lacks a cluster
+        return {name: value}
 
     def draw(self, state: State) -> View:
         if state.tab == TRAJECTORY:
@@ -168,14 +221,17 @@ class HspcWidget(AnalysisWidget):
             courses.effect(ratios, baseline.start_time, state.time, style.height),
         ]
         changed = _changes(state) or state.ablated
-        notes = [] if changed else ["Nothing is changed yet. Move a rate, add or cut an edge, or ablate a compartment."]
+        notes: list[str] = [] if changed else ["Nothing is changed yet. Move a rate, add or cut an edge, or ablate a compartment."]
         runaway = np.isinf(edited.residence_times().values) & np.isfinite(baseline.residence_times().values)
         if names := np.compress(runaway & ~gone, edited.graph.compartments).tolist():
-            notes.append(f"{listing(names)} now gains more cells by division than it loses, and grows without limit.")
-        refitted, before = self._refitted
-        if refitted and refitted is state.result:
-            notes.append(f"The refit moved AICc by {refitted.aicc - before:+.1f}. Lower is better; 10 is decisive.")
-        return View(panels, notes=notes)
+            growth = f"Division now outweighs loss in {listing(names)}, which grows without limit."
+            notes.append(caution("runaway", growth))
+
+        def tables() -> dict[str, pd.DataFrame]:
+            effects = ratios.to_dataframe().reset_index()
+            return {"effects": effects, "parameters": model.tables()["parameters"]}
+
+        return View(panels, notes=[*notes, *_on_refit(state)], tables=tables)
 
     def _fit(self, state: State) -> View:
         flow = _flow(state)
@@ -185,6 +241,8 @@ class HspcWidget(AnalysisWidget):
         summary = (
             f"χ² {flow.chi2:,.1f} on {flow.freedom} degrees of freedom, AICc {flow.aicc:,.1f}; intervals by {source}"
         )
+        if flow.draws is not None:
+            summary += f", bands from {len(flow.draws)} bootstrap refits"
         return View(
             [estimates.rates({"": flow}, 1.0), courses.all_courses(self._courses(state), flow.model.graph)], summary
         )
@@ -204,10 +262,11 @@ class HspcWidget(AnalysisWidget):
         if models[0].graph.compartments != models[1].graph.compartments:
             return View([], notes=["w.other must have the same compartments as the result."])
         style = self._style(state, *models)
+        first_day = max(model.start_time for model in models)
+        last_day = min(model.end_time for model in models)
+        day = float(np.clip(state.time, first_day, last_day))  # one that both conditions reach
         graphs = [
-            flow_graph(
-                name.capitalize(), model_of(flow), state.time, style, doubtful=_doubtful(flow, state.time), span=0.5
-            )
+            flow_graph(name.capitalize(), model_of(flow), day, style, doubtful=_doubtful(flow, day), span=0.5)
             for name, flow in flows.items()
         ]
 
@@ -217,7 +276,14 @@ class HspcWidget(AnalysisWidget):
             )
             return [estimates.rates(flows), last]
 
-        return View([*graphs, *self.memo("compared", [*flows.values()], tables)])
+        def csv_tables() -> dict[str, pd.DataFrame]:
+            return {f"{name}, {title}": table for name, flow in flows.items() for title, table in flow.tables().items()}
+
+        panels = [*graphs, *self.memo("compared", [*flows.values()], tables)]
+        if isinstance(result, ChangeSearch):
+            return View(panels)
+        name, second = list(flows.items())[-1]
+        return View(panels, notes=[note.about(name.capitalize()) for note in getattr(second, "notes", ())], tables=csv_tables)
 
     def _trajectory(self, state: State) -> View:
         fit = state.result if isinstance(state.result, TrajectoryFit) else state.trajectory
@@ -225,7 +291,37 @@ class HspcWidget(AnalysisWidget):
             return View([], notes=["Set w.trajectory to a result of hspc.fit_trajectory to see it here."])
         fit = fit or hspc.example_trajectory()
         summary = f"{fit.summary()}; smoothing {fit.smoothing:g}"
-        return View(trajectory_panels(fit), summary, () if fit is state.result else fit.notes)
+        return View(trajectory_panels(fit), summary, about=fit)
+
+
+def _refits(state: State) -> list[Milestone]:
+    return [milestone for milestone in state.milestone.chain() if milestone.action is HspcWidget.refit]
+
+
+def _on_refit(state: State) -> list[Note]:
+    before = _refits(state)[-1].previous if _refits(state) else None
+    if before is None:
+        return []
+    change = state.result.aicc - before.result.aicc
+    notes = [remark("refit", f"The refit moved AICc by {change:+.1f}. Lower is better; 10 is decisive.")]
+    if _is_profiled(before.result) or before.result.draws is not None:
+        lost = "The profile or bootstrap from before the refit does not hold for it. Reset goes back to the first fit."
+        notes.append(remark("refit", lost))
+    return notes
+
+
+def _is_profiled(fit: FlowFit) -> bool:
+    return fit.estimates.attrs.get("intervals") == "profile likelihood"
+
+
+def _reasons_against(state: State) -> dict[str, dict[str, Any]]:
+    """Why each of the buttons that need a fit would do nothing."""
+    fit = state.result
+    return {
+        "refit": {"disabled": bool(state.ablated) and "The counts were taken without an ablation. Untick it to refit."},
+        "profile": {"disabled": _is_profiled(fit) and "The intervals are profiled already."},
+        "bootstrap": {"disabled": fit.draws is not None and "The bands are bootstrapped already."},
+    }
 
 
 def _is_example(result: Any) -> bool:

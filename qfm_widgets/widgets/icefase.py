@@ -1,28 +1,49 @@
 """The widget of ICE-FASE."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .. import icefase
 from ..charts import icefase as charts
-from ..core import InputError
+from ..core import Note, caution, natural_order
 from ..icefase import IceFaseResult
-from ..tree import Tree
+from ..io import TableLike
+from ..phylotime import PhylotimeResult
+from ..tree import Tree, TreeLike
 from .base import AnalysisWidget
 from .controls import METHODS, checklist, choice, slider
-from .view import State, View
+from .rules import Values
+from .state import State
+from .view import View
 
 MAP, EVIDENCE = "Fate map", "Evidence"
 
 
 class IceFaseWidget(AnalysisWidget):
-    """The map of progenitor states behind a tree. `selection` holds names of states and types.
+    """Which progenitor states lay behind these cells? The fate map that a tree of typed cells implies.
 
-    It takes nothing (a simulated example), a result, or the arguments of `qw.icefase.infer`. Joined to a
-    `PhylotimeWidget` by `qw.link`, it lights up the selected state's nodes and ICEs in that tree.
+    `selection` holds names of states and types. Joined to a `PhylotimeWidget` by `qw.link`, it lights up the selected
+    state in that tree; if it was opened on that widget's result, it is computed again whenever the tree changes.
 
+    Parameters
+    ----------
+    tree : tree, list of trees or IceFaseResult, optional
+        A tree as `qw.icefase.infer` takes it, or its result. By default, a simulated example.
+    types : table, optional
+        Each cell's type, if the tree does not carry them.
+    **options
+        Options of `qw.icefase.infer`, and any of the settings below. Each setting is an attribute as well.
+
+    Attributes
+    ----------
+    result : IceFaseResult
+        The fate map at the present settings.
+
+    Examples
+    --------
     >>> IceFaseWidget(include=["Skin", "Gut", "Liver"]).result.states["fates"].values.tolist()
     ['Gut+Liver+Skin', 'Gut+Liver']
     """
@@ -40,19 +61,52 @@ class IceFaseWidget(AnalysisWidget):
     distance = choice("Distance", "fase", {"fase": "FASE", "sps": "shared progenitors (SPS)"})
     include = checklist("Cell types")
 
+    def __init__(self, tree: TreeLike | Sequence[TreeLike] = None, types: TableLike = None, **options: Any) -> None:
+        super().__init__(tree, types, **options)
+
     def adopt(self, result: IceFaseResult) -> dict[str, Any]:
-        return {**super().adopt(result), "include": result.settings["include"] or result.all_types}
+        return {**super().adopt(result), "include": natural_order(result.settings["include"] or result.all_types)}
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
         result = state.result
         high = float(f"{result.topology.sampling_time / 4:.1g}")
         return {
             "cutoff": {"label": f"Merge states within ({result.time_unit})", "high": high},
-            "include": {"options": self.memo("types", [result.types], lambda: result.all_types)},
+            "include": {"options": self.cell_types(state)},
         }
 
+    def cell_types(self, state: State) -> list[str]:
+        """Those of the first tree count too, so that a type that a filter takes out of the linked tree can return."""
+        first, upstream = state.first_result, state.upstream
+
+        def listed() -> list[str]:
+            later = [] if upstream is None else _types_of(upstream, first)
+            return natural_order({*first.all_types, *later})
+
+        return self.memo("types", [first, upstream], listed)
+
+    def follows(self, state: State, result: Any) -> bool:
+        trees = state.first_result.trees
+        return isinstance(result, PhylotimeResult) and len(trees) == 1 and _same_tree(trees[0], result.tree)
+
+    def edit(self, state: State, name: str, value: Any) -> Values:
+        if name != "upstream":
+            return {name: value}
+        left_out = set(self.cell_types(state)) - set(state.include)
+        types = self.cell_types(state.with_values({name: value}))
+        return {name: value, "include": [one for one in types if one not in left_out]}
+
     def compute(self, state: State) -> IceFaseResult:
-        return icefase.infer(state.result, **self.settings_for(state))
+        settings = self.settings_for(state)
+        if state.upstream is None:
+            return icefase.infer(state.result, **settings)
+        types = _types_of(state.upstream, state.first_result)
+        present = set(types)
+        settings["include"] = [name for name in state.include if name in present]
+        if "upstream" not in state.changed:
+            return icefase.infer(state.result, **settings)
+        settings["time_unit"] = state.upstream.time_unit
+        return icefase.infer(state.upstream, types.rename("type").rename_axis("cell").reset_index(), **settings)
 
     def draw(self, state: State) -> View:
         result = state.result
@@ -63,14 +117,28 @@ class IceFaseWidget(AnalysisWidget):
         # Cells selected in a linked tree light up their types.
         types = result.types[0].to_series()
         cells = types[types.index.isin(state.selection)].drop_duplicates()
-        return View(panels, related=pd.DataFrame({"name": cells.index, "also": cells.to_numpy()}, dtype=object))
+        related = pd.DataFrame({"name": cells.index, "also": cells.to_numpy()}, dtype=object)
+        return View(panels, notes=self._on_linked_trees(state), related=related, tree=result.topology)
 
-    def node_states(self, tree: Tree) -> pd.DataFrame | None:
-        """The state of each node of a linked tree, and whether it is an ICE. None if its cells are other ones."""
-        result = self.state().result
-        shared = [types.indexes[types.dims[0]].isin(tree.leaf_names).sum() for types in result.types]
-        try:
-            nodes = result.assign(tree, replicate=shared.index(max(shared)))
-        except InputError:
-            return None
-        return pd.DataFrame({"state": nodes["state"].to_numpy(), "ice": nodes["is_ice"].to_numpy()})
+    def _on_linked_trees(self, state: State) -> list[Note]:
+        trees = [linked.tree for linked in state.linked if isinstance(linked, PhylotimeResult)]
+        if not trees or any(_same_tree(own, tree) for own in state.result.trees for tree in trees):
+            return []
+        return [caution("other_tree", "This fate map was made from another tree than the linked widget shows.")]
+
+
+def _same_tree(one: Tree, other: Tree) -> bool:
+    arrays = ("parent", "time", "leaf_names")
+    return one is other or all(np.array_equal(getattr(one, name), getattr(other, name)) for name in arrays)
+
+
+def _types_of(upstream: PhylotimeResult, first: IceFaseResult) -> pd.Series:
+    """The types of the linked tree's cells: from the column that the first map's came from, or else those alone."""
+    known = first.types[0].to_series()
+    known = known[known != ""]
+    for column in upstream.cells.values():
+        labels = pd.Series(column.to_numpy(), upstream.cell_names).dropna().astype(str)
+        if labels.reindex(known.index).tolist() == known.tolist():
+            known = labels[labels != ""]
+            break
+    return known[known.index.isin(upstream.tree.leaf_names)]

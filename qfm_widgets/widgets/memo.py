@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..charts.theme import chosen_colours
+
 Made = TypeVar("Made")
 
 
@@ -15,6 +17,7 @@ class Memo:
         self._kept: dict[str, tuple[Sequence[Any], Any]] = {}
 
     def __call__(self, name: str, sources: Sequence[Any], make: Callable[[], Made]) -> Made:
+        sources = [*sources, repr(chosen_colours())]  # tables hold colours
         old = self._kept.get(name)
         if old is None or len(old[0]) != len(sources) or not all(map(_same, old[0], sources)):
             old = self._kept[name] = (sources, make())

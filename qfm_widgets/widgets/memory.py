@@ -3,26 +3,52 @@
 from collections.abc import Mapping
 from typing import Any
 
-import traitlets
-
 from .. import memory
 from ..charts import memory as charts
+from ..core import InputError, check_choice, check_number
+from ..io import TableLike
 from ..memory import GeneFits, MemoryResult
 from .base import AnalysisWidget
-from .controls import action, choice, slider
-from .view import State, View
+from .controls import action, choice, setting, slider
+from .rules import Values
+from .state import State
+from .view import View
 
 DECAY, POSTERIOR, FAMILY = "Decay", "Posterior", "Family"
 _BY_HAND = ("lam", "rho", "cv", "tau_s")
 _GENERATIONS = 6
 
+_SLIDER: dict[str, Any] = {"effect": "draw", "saved": False}  # each shows the chosen gene's entry in `by_hand`
+
+
+def _checked_by_hand(by_hand: Any) -> dict[str, dict[str, float]]:
+    if not isinstance(by_hand, Mapping) or not all(isinstance(values, Mapping) for values in by_hand.values()):
+        raise InputError(f"by_hand must map genes to values, as in {{'Dstn': {{'lam': 0.5}}}}, not {by_hand!r}.")
+    for name in (name for values in by_hand.values() for name in values):
+        check_choice("parameter", name, _BY_HAND)
+    return {gene: {name: check_number(name, value) for name, value in by_hand[gene].items()} for gene in by_hand}
+
 
 class MemoryWidget(AnalysisWidget):
-    """How alike related cells stay. `selection` holds the names of pairs.
+    """How long do related cells stay alike? The decay of their correlation, and the model behind it.
 
-    It takes nothing (a simulated example), a result, or the arguments of `qw.memory.fit`. The sliders change
-    `result.model`; `fit()`, or the Fit button, fits again and puts them back.
+    `selection` holds the names of pairs. The sliders change the chosen gene's `model`; `fit()`, or the Fit button, fits
+    again and puts them back.
 
+    Parameters
+    ----------
+    traces : table, MemoryResult or GeneFits, optional
+        Traces as `qw.memory.fit` takes them, or its result. By default, a simulated example.
+    **options
+        Options of `qw.memory.fit`, and any of the settings below. Each setting is an attribute as well.
+
+    Attributes
+    ----------
+    result : MemoryResult or GeneFits
+        The fit, with the sliders' values in each gene's `model`.
+
+    Examples
+    --------
     >>> widget = MemoryWidget(lam=0.2)
     >>> widget.result.model.lam, widget.result.fitted.lam > 0.5
     (0.2, True)
@@ -33,63 +59,58 @@ class MemoryWidget(AnalysisWidget):
     tabs = (DECAY, POSTERIOR, FAMILY)
     main_slider = "lam"
 
-    gene = choice("Gene", "")
-    lam = slider("λ: shared level", 0.9, 0, 1, step=0.005, limits=(-1, 1), tabs=[DECAY, FAMILY])
-    rho = slider("ρ: shared fluctuations", 0.4, -0.5, 1, step=0.005, limits=(-1, 1), tabs=[DECAY])
-    cv = slider("CV of the levels", 0.4, 0, 1.5, step=0.005, limits=(0, 1e6), tabs=[DECAY, FAMILY])
-    tau_s = slider("Time scale τ (h)", 2.0, 0.1, 30, log=True, limits=(1e-9, 1e9), tabs=[DECAY])
-    cursor = slider("Cursor (% of the cycle)", 50, 0, 100, step=2, play=True, effect="browser", tabs=[DECAY])
+    by_hand = setting(
+        {}, _checked_by_hand, effect="adjust", help="For each gene, the parameters that a slider has moved from the fit."
+    )
+    gene = choice("Gene", effect="draw")
+    lam = slider("λ: shared level", 0.9, 0, 1, step=0.005, limits=(-1, 1), tabs=[DECAY, FAMILY], **_SLIDER)
+    rho = slider("ρ: shared fluctuations", 0.4, -0.5, 1, step=0.005, limits=(-1, 1), tabs=[DECAY], **_SLIDER)
+    cv = slider("CV of the levels", 0.4, 0, 1.5, step=0.005, limits=(0, 1e6), tabs=[DECAY, FAMILY], **_SLIDER)
+    tau_s = slider("Time scale τ (h)", 2.0, 0.1, 30, log=True, limits=(1e-9, 1e9), tabs=[DECAY], **_SLIDER)
+    cursor = slider("Cursor (% of the cycle)", 0, 0, 100, step=2, play=True, effect="browser", tabs=[DECAY])
     family = slider("Simulated family", 1, 1, 20, whole=True, effect="draw", tabs=[FAMILY])
     prior = choice("Prior", "weak", {"weak": "weak", "paper": "as in the paper"}, tabs=[POSTERIOR])
-    sampler = choice(
-        "Sampler for Fit",
-        "laplace",
-        {"laplace": "Laplace (quick)", "nuts": "NUTS (exact)"},
-        effect="draw",
-        tabs=[POSTERIOR],
-    )
+    sampler = choice("Sampler for Fit", "laplace", {"laplace": "Laplace (quick)", "nuts": "NUTS (exact)"}, effect="draw")
 
-    def __init__(self, *data: Any, **options: Any) -> None:
-        # Choosing a gene moves the sliders, so it comes before any that are given.
-        later = {name: options.pop(name) for name in ("gene", *_BY_HAND) if name in options}
-        super().__init__(*data, **options)
-        for name, value in later.items():
-            setattr(self, name, value)
+    def __init__(self, traces: TableLike = None, **options: Any) -> None:
+        super().__init__(traces, **options)
 
-    @action("Fit", help="Fit again, and put the sliders at the fitted values.")
-    def fit(self, state: State) -> Mapping[str, Any]:
-        result = memory.refit(state.result, prior=state.prior, sampler=state.sampler)
-        return {**_slider_values(result, state.gene), "prior": state.prior, "result": result}
-
-    @traitlets.observe("gene")
-    def _follow_gene(self, change: Any) -> None:
-        if not self._quiet:
-            self._set_quietly(_slider_values(self._result, change.new))
-
-    @traitlets.observe("result")
-    def _follow_refit(self, change: Any) -> None:
-        if change.new is self._result:
-            values = _slider_values(change.new, self._computed["gene"])
-            moved = {name: value for name, value in values.items() if value != self._computed[name]}
-            self._computed |= moved
-            self._set_quietly(moved)
+    @action("Fit", uses=["sampler"])
+    def fit(self, state: State) -> MemoryResult | GeneFits:
+        """Fit again, and put the sliders at the fitted values."""
+        return memory.refit(state.result, prior=state.prior, sampler=state.sampler)
 
     def adopt(self, result: MemoryResult | GeneFits) -> dict[str, Any]:
-        gene = result.fits[0].traces.gene
-        chosen = {name: result.settings[name] for name in ("prior", "sampler")}
-        return {**chosen, "gene": gene, **_slider_values(result, gene)}
+        moved = {fit.traces.gene: _moved(fit) for fit in result.fits}
+        return {
+            "prior": result.settings["prior"],
+            "sampler": result.settings["sampler"],
+            "gene": result.fits[0].traces.gene,
+            "by_hand": {gene: values for gene, values in moved.items() if values},
+        }
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
         genes = [fit.traces.gene for fit in state.result.fits]
-        cycle = _of_gene(state.result, state.gene).traces.cycle
-        track = {"low": float(f"{cycle / 100:.1g}"), "high": float(f"{2 * cycle:.1g}")}
-        return {"gene": {"options": genes, "hidden": len(genes) < 2}, "tau_s": track}
+        fit = _of_gene(state.result, state.gene)
+        controls: dict[str, dict[str, Any]] = {name: {"value": value} for name, value in _sliders(state, fit).items()}
+        cycle = fit.traces.cycle
+        controls["tau_s"] |= {"low": float(f"{cycle / 100:.1g}"), "high": float(f"{2 * cycle:.1g}")}
+        controls["gene"] = {"options": genes, "hidden": len(genes) < 2}
+        return controls
+
+    def edit(self, state: State, name: str, value: Any) -> Values:
+        if name == "by_hand":
+            for gene in value:
+                check_choice("gene", gene, [fit.traces.gene for fit in state.result.fits])
+        if name in _BY_HAND:
+            return {"by_hand": {**state.by_hand, state.gene: {**state.by_hand.get(state.gene, {}), name: value}}}
+        return {name: value}
 
     def compute(self, state: State) -> MemoryResult | GeneFits:
+        result = state.result
         if "prior" in state.changed:
-            return memory.refit(state.result, prior=state.prior, sampler="laplace")
-        result, values = state.result, {name: state.values[name] for name in _BY_HAND}
-        return GeneFits.of([fit.with_model(**values) if fit.traces.gene == state.gene else fit for fit in result.fits])
+            result = memory.refit(result, prior=state.prior, sampler="laplace")
+        return GeneFits.of([fit.with_model(**_sliders(state, fit)) for fit in result.fits])
 
     def draw(self, state: State) -> View:
         fit = _of_gene(state.result, state.gene)
@@ -108,6 +129,11 @@ def _of_gene(result: MemoryResult | GeneFits, gene: str) -> MemoryResult:
     return next(fit for fit in result.fits if fit.traces.gene == gene)
 
 
-def _slider_values(result: MemoryResult | GeneFits, gene: str) -> dict[str, float]:
-    model = _of_gene(result, gene).model
-    return {name: getattr(model, name) for name in _BY_HAND}
+def _sliders(state: State, fit: MemoryResult) -> dict[str, float]:
+    fitted = {name: getattr(fit.fitted, name) for name in _BY_HAND}
+    return fitted | state.by_hand.get(fit.traces.gene, {})
+
+
+def _moved(fit: MemoryResult) -> dict[str, float]:
+    values = {name: float(getattr(fit.model, name)) for name in _BY_HAND}
+    return {name: value for name, value in values.items() if value != getattr(fit.fitted, name)}

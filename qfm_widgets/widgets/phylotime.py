@@ -1,6 +1,7 @@
 """The widget of Phylotime."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,40 @@ from .. import phylotime
 from ..charts import cell_tree
 from ..charts import phylotime as charts
 from ..charts.panel import Panel
-from ..core import listing
+from ..core import InputError, listing
+from ..icefase import IceFaseResult
+from ..icefase.api import MAX_TYPES
+from ..io import TableLike
 from ..phylotime import PhylotimeResult
+from ..tree import Tree
 from .base import AnalysisWidget
 from .controls import METHODS, checklist, choice, slider, text
-from .view import State, View
+from .rules import Values
+from .state import State
+from .view import View
 
 TREE, PAIRS, SITES = "Tree", "Pairs", "Sites"
 
 
 class PhylotimeWidget(AnalysisWidget):
-    """The time-scaled tree of cells, beside their barcodes. `selection` holds the names of the selected cells.
+    """When did these cells' lineages part? The time-scaled tree of cells, beside their barcodes.
 
-    It takes nothing (a simulated example), a result, or the arguments of `qw.phylotime.infer`.
+    `selection` holds the names of the selected cells.
 
+    Parameters
+    ----------
+    barcodes : table or PhylotimeResult, optional
+        Barcodes as `qw.phylotime.infer` takes them, or its result. By default, a simulated example.
+    **options
+        Options of `qw.phylotime.infer`, and any of the settings below. Each setting is an attribute as well.
+
+    Attributes
+    ----------
+    result : PhylotimeResult
+        The tree at the present settings.
+
+    Examples
+    --------
     >>> w = PhylotimeWidget(total_time=20)
     >>> w.result.total_time
     20.0
@@ -35,7 +56,7 @@ class PhylotimeWidget(AnalysisWidget):
     main_slider = "total_time"
     opens_on_preview = True
 
-    total_time = slider("Total time", None, 1, 30, limits=(1e-9, 1e12), help="How long barcoding ran")
+    total_time = slider("Total time", None, 1, 30, limits=(1e-9, 1e12), help="How long barcoding ran. Empty for relative time.")
     method = choice("Method", "default", METHODS, tabs=[TREE, PAIRS])
     colour_by = choice("Colour by", "", effect="draw", tabs=[TREE])
     search = text("Find a cell", effect="browser", tabs=[TREE])
@@ -53,36 +74,52 @@ class PhylotimeWidget(AnalysisWidget):
     )  # fmt: skip
     exclude_sites = checklist("Sites left out", tabs=[SITES])
 
+    def __init__(self, barcodes: TableLike = None, **options: Any) -> None:
+        super().__init__(barcodes, **options)
+
     def adopt(self, result: PhylotimeResult) -> dict[str, Any]:
-        self._usual_time = result.total_time if result.settings["total_time"] else 10.0
         columns = [str(name) for name in result.cells]
-        return {**super().adopt(result), "colour_by": "type" if "type" in columns else next(iter(columns), "")}
+        values = super().adopt(result)
+        values["exclude_sites"] = [str(site) for site in result.site_names if site in values["exclude_sites"]]
+        values["colour_by"] = "type" if "type" in columns else next(iter(columns), "")
+        return values
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
-        result, usual = state.result, self._usual_time
-        unit = f" ({result.settings['time_unit']})"
+        result = state.result
+        usual = state.first_result.settings["total_time"] or 10.0
+        unit = result.settings["time_unit"]
         return {
-            "total_time": {"label": f"Total time{unit}", "low": usual / 4, "high": 2 * usual},
+            "total_time": {"label": f"Total time ({unit})", "low": usual / 4, "high": 2 * usual},
             "colour_by": {"options": {"": "nothing", **{str(name): str(name) for name in result.cells}}},
             "exclude_sites": {"options": result.site_names.tolist()},
         }
 
+    def edit(self, state: State, name: str, value: Any) -> Values:
+        if name == "selection" and len(value) > 1:  # a new clade brings a pair of its own
+            return {"selection": value, "cell_a": "", "cell_b": ""}
+        return {name: value}
+
     def compute(self, state: State) -> PhylotimeResult:
         return phylotime.infer(state.result, **self.settings_for(state))
 
-    def on_link(self, peer: AnalysisWidget) -> None:
-        if hasattr(peer, "node_states"):
-            peer.observe(lambda _: self._refresh_later(recompute=False), "result")
-            self.redraw()
+    def cell_types(self, state: State) -> list[str]:
+        cells, column = state.result.cells, state.colour_by
+        return self.memo("types", [cells, column], lambda: _labels(cells[column].to_numpy()) if column else [])
 
     def draw(self, state: State) -> View:
         if state.tab == PAIRS:
             return self._pairs(state)
-        return View([self._tree(state)] if state.tab == TREE else charts.site_panels(state.result))
+        if state.tab == SITES:
+            # `selection` is for cells, so a site lights up only under the pointer.
+            panels = [replace(panel, params={"selectable": False}) for panel in charts.site_panels(state.result)]
+            return View(panels)
+        return View([self._tree(state)], tree=state.result.tree)
 
     def _tree(self, state: State) -> Panel:
-        result, memo = state.result, self.memo
-        tree, used = result.tree, result.sites["used"].to_numpy()
+        result = state.result
+        memo = self.memo
+        tree = result.tree
+        used = result.sites["used"].to_numpy()
         rows = [result.barcodes.data, tree.names]
         tables = {
             "nodes": memo("nodes", [result], lambda: cell_tree.node_table(result)),
@@ -91,10 +128,11 @@ class PhylotimeWidget(AnalysisWidget):
                 "cells", [*rows, result.cells, state.colour_by], lambda: cell_tree.cell_tables(result, state.colour_by)
             ),
         }
-        peer: Any = next((peer for peer in self.peers if hasattr(peer, "node_states")), None)
-        if peer is not None:
-            states = memo("states", [tree.names, tree.parent, peer.state().result], lambda: peer.node_states(tree))
-            tables |= {} if states is None else {"states": states}
+        fate_map = next((linked for linked in state.linked if isinstance(linked, IceFaseResult)), None)
+        if fate_map is not None:
+            states = memo("states", [tree.names, tree.parent, fate_map], lambda: _node_states(fate_map, tree))
+            if states is not None:
+                tables["states"] = states
         return cell_tree.tree_panel(result, tables, state.colour_by)
 
     def _pairs(self, state: State) -> View:
@@ -107,4 +145,21 @@ class PhylotimeWidget(AnalysisWidget):
         usual = [cells[0], cells[-1] if len(chosen) > 1 else cells[min(len(cells) - 1, 1 + len(cells) // 100)]]
         pair = [name if name and name not in unknown else other for name, other in zip(typed, usual, strict=True)]
         notes = [f"No cell is called {listing(unknown)}, so another is shown."] if unknown else []
-        return View([charts.pair_matrix(result, cells.tolist()), charts.likelihood(result, *pair)], notes=notes)
+        panels = [charts.pair_matrix(result, cells.tolist()), charts.likelihood(result, *pair)]
+        return View(panels, notes=notes, tree=result.tree)
+
+
+def _node_states(fate_map: IceFaseResult, tree: Tree) -> pd.DataFrame | None:
+    """The state of each node of the tree, and whether it is an ICE. None if the map is of other cells."""
+    shared = [types.indexes[types.dims[0]].isin(tree.leaf_names).sum() for types in fate_map.types]
+    try:
+        nodes = fate_map.assign(tree, replicate=shared.index(max(shared)))
+    except InputError:
+        return None
+    return pd.DataFrame({"state": nodes["state"].to_numpy(), "ice": nodes["is_ice"].to_numpy()})
+
+
+def _labels(values: np.ndarray) -> list[str]:
+    """The distinct labels in a column, unless there are too many for each to have a colour."""
+    labels = set(pd.Series(values).dropna().astype(str)) - {""}
+    return list(labels) if len(labels) <= MAX_TYPES else []

@@ -6,19 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import traitlets
 
 from .. import san
 from ..charts import san as charts
 from ..charts.panel import Panel
 from ..charts.san.sizes import size_range
-from ..core import InputError
+from ..core import InputError, Note, remark
+from ..io import TableLike
 from ..san.experiment import NORMALIZATIONS
-from ..san.model import MAX_FOUNDERS, MAX_RATE, default_free
+from ..san.model import MAX_FOUNDERS, MAX_FREE, MAX_RATE
 from ..san.result import SEQUENCING_SETTINGS
 from .base import AnalysisWidget
-from .controls import action, checklist, choice, slider, sliders, text, toggle
-from .view import State, View
+from .controls import action, button, checklist, choice, slider, sliders, text, toggle
+from .rules import Values
+from .state import State
+from .view import View
 
 SIZES, POWER_LAW, LINEAGES, COMPETITION, POSTERIOR, MODEL, DATA = TABS = (
     "Sizes", "Power law", "Lineages", "Competition", "Posterior", "Model", "Sequencing",
@@ -28,10 +30,26 @@ _MEASURED = "Empty for the measured value of each day."
 
 
 class SanWidget(AnalysisWidget):
-    """Lineage sizes beside the SAN model. It takes a result, or the arguments of `san.fit`.
+    """Why do a few lineages grow so much larger than the rest? Lineage sizes beside the SAN model.
 
     On data it opens at the best rates; `fit()`, or the Fit button, adds the posterior.
 
+    Parameters
+    ----------
+    lineage_reads : table or SanResult, optional
+        Lineage sizes as `qw.san.fit` takes them, or its result. By default, a simulated example.
+    organoid_sizes, sequencing : table, optional
+        The further tables of `qw.san.fit`.
+    **options
+        Options of `qw.san.fit`, and any of the settings below. Each setting is an attribute as well.
+
+    Attributes
+    ----------
+    result : SanResult
+        The data with the model at the sliders' rates.
+
+    Examples
+    --------
     >>> widget = SanWidget()
     >>> widget.rates = {"A->AN 11-40": 2.0}
     >>> widget.result.model.rate("A->AN 11-40"), widget.result.misfit > san.example().misfit
@@ -55,7 +73,7 @@ class SanWidget(AnalysisWidget):
     method = choice("Likelihood", "default", {"default": "Every day", "paper": "As in the paper"}, tabs=[POSTERIOR])
     max_rate = slider("Prior's upper limit", 4, 1, 10, step=0.5, limits=(0.01, MAX_RATE), tabs=[POSTERIOR])
     founders = slider("Founder cells", 30_000, 100, 1e6, log=True, whole=True, limits=(1, MAX_FOUNDERS), tabs=[MODEL])
-    intervals = text("Days between intervals", effect="draw", tabs=[MODEL], help="Such as 0, 3, 6, 11, 40.")
+    intervals = text("Days between intervals", tabs=[MODEL], help="Such as 0, 3, 6, 11, 40.")
     normalize = choice("Even out libraries", "none", NORMALIZATIONS, tabs=[POWER_LAW, DATA])
     labels_per_cell = slider("Labels per cell", 1, 1, 3, step=0.005, limits=(1, 10), tabs=[DATA])
     library_size = slider("Reads in a library", None, 1e4, 1e9, log=True, limits=(1, 1e11), tabs=[DATA], help=_MEASURED)
@@ -65,84 +83,87 @@ class SanWidget(AnalysisWidget):
     pcr_efficiency = slider("PCR efficiency", None, 0.05, 1, step=0.01, tabs=[DATA], help=_MEASURED)
     gamma = toggle("Gamma approximation of PCR", tabs=[DATA])
 
-    @action("Set intervals", tabs=[MODEL], help="Each new interval starts with the rates that held at its middle.")
-    def set_intervals(self, state: State) -> Mapping[str, Any]:
-        try:
-            bounds = [float(day) for day in re.split(r"[\s,;]+", state.intervals.strip(" ,;"))]
-        except ValueError:
-            raise InputError(f"List the days as in 0, 3, 6, 11, 40, not as {state.intervals!r}.") from None
-        result = self.compute(state)
-        model = result.model.with_bounds(bounds)
-        return self._showing(result.revised(model, free=default_free(model)))
-
-    @action("Use measured values", tabs=[DATA])
-    def reset_sequencing(self, state: State) -> Mapping[str, Any]:
+    @button("Use measured values", tabs=[DATA])
+    def reset_sequencing(self, state: State) -> Values:
+        """Go back to the library size, read threshold and PCR efficiency that were measured."""
         return dict.fromkeys(["library_size", "read_threshold", "pcr_efficiency"])
 
     @action("Find best rates", tabs=[SIZES, LINEAGES, COMPETITION, MODEL, DATA])
-    def find_best(self, state: State) -> Mapping[str, Any]:
-        result = self.compute(state)
+    def find_best(self, state: State) -> san.SanResult | Values:
+        """Move the free rates to where they fit the data best."""
+        result = state.result
         if result.posterior is None or result.parameters is None:
-            return self._showing(san.refit(result, posterior=False))
-        return self._showing(result.with_rates(result.parameters.best.to_series().to_dict()))
+            return san.refit(_searchable(state), posterior=False)
+        return {"rates": {**state.rates, **result.parameters.best.to_series().to_dict()}}
 
-    @action("Fit", tabs=[POSTERIOR], help="Sample the posterior of the free rates.")
-    def fit(self, state: State) -> Mapping[str, Any]:
-        return self._showing(san.refit(self.compute(state)))
+    @action("Fit", tabs=[POSTERIOR])
+    def fit(self, state: State) -> san.SanResult:
+        """Sample the posterior of the free rates."""
+        return san.refit(_searchable(state))
 
     interval = choice("Sliders for the days", effect="draw", tabs=[MODEL])
-    rates = sliders("Rates, per cell and day", tabs=[SIZES, LINEAGES, COMPETITION, MODEL])
+    rates = sliders("Rates, per cell and day", effect="adjust", tabs=[SIZES, LINEAGES, COMPETITION, MODEL])
     free = checklist("Free rates", tabs=[MODEL])
 
-    @traitlets.validate("rates")
-    def _keep_unnamed_rates(self, proposal: Any) -> dict[str, float]:
-        known = self._control_overrides["rates"]["items"]
-        return {name: rate for name, rate in self.rates.items() if name in known} | proposal.value
+    def __init__(
+        self, lineage_reads: TableLike = None, organoid_sizes: TableLike = None, sequencing: TableLike = None, **options: Any
+    ) -> None:
+        super().__init__(lineage_reads, organoid_sizes, sequencing, **options)
 
     def start(self, *data: Any, **options: Any) -> san.SanResult:
         return super().start(*data, **{"posterior": False, **options})
 
     def adopt(self, result: san.SanResult) -> dict[str, Any]:
         return {
-            **self._model_values(result),
+            **super().adopt(result),
+            "intervals": _days_text(result.model.bounds),
+            "rates": _rates(result.model),
+            "free": result.free,
             "day": float(result.data.days[-1]),
             "interval": result.model.intervals[-1],
         }
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
-        model, days = state.result.model, state.result.data.days
+        model = _model(state)
+        days = state.result.experiment.days
         labels = {name: charts.rate_label(name) for name in model.names}
         interval = state.interval if state.interval in model.intervals else model.intervals[0]
         in_interval = [f"{event} {interval}" for event in san.EVENTS]
-        shown = in_interval if state.tab == MODEL else state.result.free or in_interval
-        track = {"low": 0, "high": state.result.settings["max_rate"], "step": 0.005}
+        shown = in_interval if state.tab == MODEL else state.free or in_interval
+        track = {"low": 0, "high": state.max_rate, "step": 0.005}
+        needs_free = {"disabled": not state.free and "No rate is free. Tick some under “Free rates” on the Model tab."}
         whole_days = (days % 1 == 0).all()
         return {
             "day": {"low": days[0], "high": days[-1], "step": 1 if whole_days else None, "disabled": len(days) < 2},
             "rates": {"items": {n: {**track, "label": label, "hidden": n not in shown} for n, label in labels.items()}},
             "interval": {"options": {name: name.replace("-", "–") for name in model.intervals}},
             "free": {"options": labels},
-            "fit": {"disabled": not state.result.free},
+            "fit": needs_free,
+            "find_best": needs_free,
         }
+
+    def edit(self, state: State, name: str, value: Any) -> Values:
+        if name == "intervals":
+            return _with_intervals(state, _days(value))
+        if name == "rates":
+            _model(state).with_rates(value)  # refuses unknown names and negative rates
+        return {name: value}
 
     def compute(self, state: State) -> san.SanResult:
         result: san.SanResult = state.result
         if state.changed - {"rates"}:
-            model = replace(result.model, founders=state.founders, labels_per_cell=state.labels_per_cell)
-            result = result.revised(model, **{name: state.values[name] for name in _SETTINGS})
+            result = result.revised(_model(state), **{name: state.values[name] for name in _SETTINGS})
         result = result.with_rates(state.rates)
         san.mean_cells(result.model, [result.data.last_day])  # refuses rates that explode
-        return result
+        return _without_stale_cautions(result)
 
     def draw(self, state: State) -> View:
-        result, notes = state.result, []
-        if state.tab == POSTERIOR and result.posterior is None:
-            notes = ["Press Fit to sample the posterior." if result.free else "Free some rates on the Model tab."]
-        return View(self._panels(state), _headline(result), notes)
+        return View(self._panels(state), _headline(state.result), _hints(state))
 
     def _panels(self, state: State) -> list[Panel]:
         result: san.SanResult = state.result
-        data, model = result.data, result.model
+        data = result.data
+        model = result.model
         day = float(data.days[np.abs(data.days - state.day).argmin()])
         if state.tab == POWER_LAW:
             laws = result.samples if state.alpha is None else data.power_laws(state.alpha)
@@ -152,7 +173,8 @@ class SanWidget(AnalysisWidget):
             counts = charts.lineage_count_panel(result)
             return [counts, charts.s_cell_panel(result, day), charts.sensitivity_panel(result, day)]
         if state.tab == COMPETITION:
-            part, top = san.simulate_part(model, data.last_day, rng=state.organoid), size_range(data)[1]
+            part = san.simulate_part(model, data.last_day, rng=state.organoid)
+            _, top = size_range(data)
             return [charts.muller_panel(part), charts.extinction_panel(part, top), charts.trajectory_panel(part, top)]
         if state.tab == POSTERIOR:
             return _posterior_panels(result)
@@ -167,13 +189,68 @@ class SanWidget(AnalysisWidget):
         sizes = charts.organoid_size_panel(result, organoid)
         return [ranked, sizes, charts.histogram_panel(result, day), charts.misfit_panel(result)]
 
-    def _model_values(self, result: san.SanResult) -> dict[str, Any]:
-        model = result.model
-        rates = dict(zip(model.names, model.rates.ravel().tolist(), strict=True))
-        return {**super().adopt(result), "rates": rates, "intervals": ", ".join(f"{day:g}" for day in model.bounds)}
 
-    def _showing(self, result: san.SanResult) -> dict[str, Any]:
-        return {**self._model_values(result), "result": result}
+def _days(listed: str) -> list[float]:
+    try:
+        return [float(day) for day in re.split(r"[\s,;]+", listed.strip(" ,;"))]
+    except ValueError:
+        raise InputError(f"List the days as in 0, 3, 6, 11, 40, not as {listed!r}.") from None
+
+
+def _days_text(days: np.ndarray) -> str:
+    return ", ".join(np.format_float_positional(day, trim="-") for day in days)
+
+
+def _rates(model: san.Model) -> dict[str, float]:
+    return dict(zip(model.names, model.rates.ravel().tolist(), strict=True))
+
+
+def _model(state: State) -> san.Model:
+    """The model that the controls describe."""
+    model = state.result.model.with_bounds(_days(state.intervals))
+    return replace(model.with_rates(state.rates), founders=state.founders, labels_per_cell=state.labels_per_cell)
+
+
+def _with_intervals(state: State, days: list[float]) -> Values:
+    """Each new interval takes the rates that held at its middle, and those that were free stay free."""
+    old = _model(state)
+    new = old.with_bounds(days)
+    was_free = np.isin(old.names, state.free).reshape(old.rates.shape)
+    is_free = replace(old, rates=was_free).with_bounds(days).rates.ravel()
+    free = [name for name, flag in zip(new.names, is_free, strict=True) if flag]
+    # Of too many, the latest stay free: they shape most of the data.
+    return {"intervals": _days_text(new.bounds), "rates": _rates(new), "free": free[-MAX_FREE:]}
+
+
+def _searchable(state: State) -> san.SanResult:
+    """The result to start a search from. Where a slider has led far astray, the free rates start from zero."""
+    result = state.result
+    if np.isfinite(result.log_likelihood):
+        return result
+    return result.with_rates(dict.fromkeys(result.free, 0.0))
+
+
+def _without_stale_cautions(result: san.SanResult) -> san.SanResult:
+    """Cautions about the best rates do not hold for others. They return with those rates."""
+    if result.parameters is None:
+        return result
+    best = result.parameters.best.to_series()
+    if all(result.model.rate(str(name)) == rate for name, rate in best.items()):
+        return result
+    notes = tuple(note for note in result.notes if note.kind not in ("at_limit", "misfit"))
+    if len(notes) == len(result.notes):
+        return result
+    return result._lend(replace(result, notes=notes), "data", "samples", "sequencing", "likelihood")
+
+
+def _hints(state: State) -> list[Note]:
+    result = state.result
+    if result.posterior is None and state.milestone.result.posterior is not None:
+        return [remark("hint", "The posterior is for other fixed rates or settings. Put them back, or press Fit.")]
+    if result.posterior is None and state.tab == POSTERIOR:
+        hint = "Press Fit to sample the posterior." if result.free else "Free some rates on the Model tab."
+        return [remark("hint", hint)]
+    return []
 
 
 def _posterior_panels(result: san.SanResult) -> list[Panel]:

@@ -1,32 +1,13 @@
-"""What a widget's `compute` and `draw` are given, and what `draw` returns."""
+"""What a widget's `draw` returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from ..charts.panel import Panel
-
-
-def differs(new: Any, old: Any) -> bool:
-    """Whether a trait has changed. Tables compare cell by cell, so two that are not one object count as different."""
-    return new is not old and bool(getattr(new, "shape", ()) or getattr(old, "shape", ()) or new != old)
-
-
-@dataclass(frozen=True)
-class State:
-    """A snapshot of a widget, safe to read on another thread. Each trait is an attribute: `state.fdr`."""
-
-    result: Any
-    values: Mapping[str, Any]
-    changed: frozenset[str] = frozenset()  # the parameters that `result` does not yet reflect
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self.values[name]
-        except KeyError:
-            raise AttributeError(name) from None
+from ..tree import Tree
 
 
 @dataclass(frozen=True)
@@ -35,6 +16,8 @@ class View:
 
     panels: Sequence[Panel]
     summary: str = ""  # the headline; by default the result's summary
-    notes: Sequence[str] = ()  # shown after the result's own notes
+    notes: Sequence[str] = ()  # added to the result's own; a plain string counts as a remark
     related: pd.DataFrame | None = None  # columns name, also: selecting `name` lights up `also` too
-    about: Any = None  # the result behind the headline, badge and notes, if it is not the widget's own
+    about: Any = None  # the result behind the headline, badge, notes and CSV files, if it is not the widget's own
+    tables: Callable[[], Mapping[str, pd.DataFrame]] | None = None  # the CSV files, if they are not the result's
+    tree: Tree | None = None  # offered as Newick

@@ -23,8 +23,9 @@ def test_the_sliders_edit_the_selected_state_and_undo_goes_back(w):
     w.undo()
     assert (w.commitment_time, w.share) == (8, 0.4)
     w.undo()
-    w.undo()
     assert w.result.fate_map is first
+    with pytest.raises(qw.InputError, match="nothing to undo"):
+        w.undo()
 
 
 def test_an_impossible_edit_changes_nothing(w):
@@ -38,7 +39,7 @@ def test_an_impossible_edit_changes_nothing(w):
 def test_a_drag_stops_where_it_must_and_is_undone_whole(w):
     first = w.fate_map
     for step, x in enumerate([7, 9, 1]):
-        w._answer({"type": "drag", "name": "Endoderm", "x": x, "y": 0, "begins": not step})
+        w._on_message(w, {"type": "drag", "name": "Endoderm", "x": x, "y": 0, "begins": not step}, [])
     assert true(w, "Endoderm") == pytest.approx(4.7)
     w.undo()
     assert w.fate_map is first

@@ -117,7 +117,6 @@ def test_model_and_sequencing_controls_reach_the_result():
     widget.reset_sequencing()
     assert widget.result.sequencing[40].read_threshold == 8
     widget.intervals = "0, 3, 6, 11, 25, 40"
-    widget.set_intervals()
     assert widget.rates["S->A 25-40"] == san.example().model.rate("S->A 11-40")
     assert list(widget.rates) == widget.result.model.names
     assert "S->A 25-40" in widget.free

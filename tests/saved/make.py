@@ -22,6 +22,7 @@ def records():
     run = qw.fatemap.simulate(qw.fatemap.random(3, rng=0), cells_per_type=6, sites=12, rng=0)
     tree = qw.phylotime.infer(run.barcodes, cells=run.types, total_time=run.total_time)
     yield from (run, run.fate_map, run.tree, qw.phylotime.read(run.barcodes), tree, qw.icefase.infer(tree))
+    yield qw.show(qw.icefase.infer(tree), tab="Evidence").to_record()
     yield qw.study.recover(run, method="quick")
     yield qw.clinc.infer(qw.clinc.simulate(qw.clinc.Process("((A,B),(C,D));"), 300, rng=0), method="fit")
     rates = qw.san.Model([0, 4], [[0.9, 0, 0.3, 0, 0, 0]], founders=300)

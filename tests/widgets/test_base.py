@@ -57,11 +57,15 @@ def test_linked_widgets_share_a_selection():
     assert [widget.selection for widget in widgets] == [["b"]] * 3
 
 
-def test_the_code_replays_buttons_in_order():
+def test_the_code_is_of_the_state_and_not_of_its_history():
     widget = Toy(slope=0.5)
     widget.double()
     widget.halved = True
-    assert widget.code().splitlines() == ["w = qw.Toy(result, slope=0.5)", "w.double()", "w.halved = True"]
+    assert widget.code() == "w = qw.Toy(result, halved=True)"
+    widget.check()
+    assert widget.code().splitlines() == ["w = qw.Toy(result, halved=True)", "w.check()"]
+    widget.halved = False
+    assert widget.code() == "w = qw.Toy(result)"
 
 
 def test_a_table_is_saved_with_formulas_as_text(tmp_path):

@@ -1,27 +1,40 @@
 // The cell tree on a canvas: zoom, pan, hover, search and selection.
 import { formatValue, h } from "../dom";
 import type { Host, Painter, Scene } from "../panel";
+import type { Table } from "../table";
 import { runningCount, TreeData } from "./data";
 import { drawPicture, Layout, type Marks, type Window } from "./picture";
 import { canvasSurface, type Surface, svgSurface } from "./surface";
 
 const FEWEST_ROWS = 12;
 const ROWS_AROUND_A_FIND = 30;
+const DOUBLE_CLICK_MS = 250;
+const RESTING_MS = 400;
+
+const namesOf = (cells: Table) => Array.from({ length: cells.length }, (_, row) => `${cells.cell("name", row)}`);
+
+function sameNames(one: Table, other: Table): boolean {
+  const theirs = namesOf(other);
+  return one.length === other.length && namesOf(one).every((name, row) => name === theirs[row]);
+}
 
 export class TreePainter implements Painter {
   private readonly screen = h("canvas", { tabIndex: 0, role: "img" });
+  private readonly searchResult = h("div", { className: "qfm-notice", ariaLive: "polite", hidden: true });
   private scene!: Scene;
   private data!: TreeData;
   private marks!: Marks;
   private window: Window = { top: 0, bottom: 0 };
   private press?: { y: number; top: number; moved: boolean };
   private frame = 0;
+  private click?: ReturnType<typeof setTimeout>;
+  private enteredAt = 0;
 
   constructor(
     element: HTMLElement,
     private readonly host: Host,
   ) {
-    element.append(this.screen);
+    element.append(this.searchResult, this.screen);
     this.screen.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
     this.screen.onpointerdown = (event) => {
       this.screen.setPointerCapture(event.pointerId);
@@ -29,15 +42,19 @@ export class TreePainter implements Painter {
     };
     this.screen.onpointermove = (event) => this.onMove(event);
     this.screen.onpointerup = (event) => this.onRelease(event);
+    this.screen.onpointerenter = (event) => void (this.enteredAt = event.timeStamp);
     this.screen.onpointerleave = () => this.hover(-1);
-    this.screen.ondblclick = () => this.show(0, this.data.leafCount);
+    this.screen.ondblclick = () => {
+      clearTimeout(this.click);
+      this.show(0, this.data.leafCount);
+    };
     this.screen.onkeydown = (event) => this.onKey(event);
   }
 
   paint(scene: Scene): void {
     const old: Scene | undefined = this.scene;
     const { nodes, cells, states } = (this.scene = scene).tables;
-    const before = this.data?.leafCount;
+    const wasWhole = !old || this.window.bottom - this.window.top >= this.data.leafCount;
     const { start_time: start, total_time: span } = scene.params as Record<string, number>;
     if (nodes !== old?.tables.nodes || start !== old.params.start_time || span !== old.params.total_time) {
       this.data = new TreeData(nodes, (relative) => start + span * relative);
@@ -59,10 +76,15 @@ export class TreePainter implements Painter {
         hoveredNode: -1,
       };
     }
-    if (searched && this.marks.found[rows] === 1) {
+    const reordered = !!old && cells !== old.tables.cells && !sameNames(cells, old.tables.cells);
+    if ((searched || reordered) && this.marks.found[rows] === 1) {
       this.place(this.marks.found.indexOf(1) - ROWS_AROUND_A_FIND / 2, ROWS_AROUND_A_FIND);
-    } else if (searched || rows !== before) this.place(0, rows);
+    } else if (searched || wasWhole) this.place(0, rows);
+    else if (reordered) this.followCells(old.tables.cells, cells);
     else this.place(this.window.top, this.window.bottom - this.window.top);
+    const matches = this.marks.found[rows];
+    this.searchResult.hidden = !search || matches === 1;
+    this.searchResult.textContent = matches ? `${formatValue(matches)} cells match.` : "No cell in the tree has that name.";
     this.screen.ariaLabel = `${scene.spec.title}. ${scene.spec.caption}`;
     this.drawScreen();
   }
@@ -81,6 +103,16 @@ export class TreePainter implements Painter {
 
   dispose(): void {
     cancelAnimationFrame(this.frame);
+    clearTimeout(this.click);
+  }
+
+  /** Keep the zoom, around the middle one of the cells that were on show. */
+  private followCells(before: Table, after: Table): void {
+    const { top, bottom } = this.window;
+    const shown = new Set(namesOf(before).slice(Math.floor(top), Math.ceil(bottom)));
+    const rows = namesOf(after).flatMap((name, row) => (shown.has(name) ? [row] : []));
+    if (rows.length) this.place(rows[rows.length >> 1] - (bottom - top) / 2, bottom - top);
+    else this.place(0, after.length);
   }
 
   private layout(): Layout {
@@ -121,9 +153,14 @@ export class TreePainter implements Painter {
     this.show(around - (around - top) * allowed, (bottom - top) * allowed);
   }
 
-  /** The wheel zooms with Ctrl or once the tree has the focus; otherwise it scrolls the page. */
+  /** The wheel zooms with Ctrl or once the pointer has rested on the tree; a page that scrolls past goes on. */
   private onWheel(event: WheelEvent): void {
-    if (!event.ctrlKey && !event.metaKey && !this.screen.matches(":focus")) return;
+    const isPassing = event.timeStamp - this.enteredAt < RESTING_MS;
+    const isWhole = this.window.bottom - this.window.top >= this.data.leafCount;
+    if (!event.ctrlKey && !event.metaKey && (isPassing || (isWhole && event.deltaY > 0))) {
+      if (isPassing) this.enteredAt = event.timeStamp;
+      return;
+    }
     event.preventDefault();
     this.zoom(Math.exp(event.deltaY / 300), this.layout().rowAt(event.offsetY));
   }
@@ -137,7 +174,7 @@ export class TreePainter implements Painter {
       "=": () => this.zoom(0.6, (top + bottom) / 2),
       "-": () => this.zoom(1 / 0.6, (top + bottom) / 2),
       Home: () => this.show(0, this.data.leafCount),
-      Enter: () => this.selectRows(Math.round(top), Math.round(bottom), event.shiftKey),
+      Enter: () => this.host.select(this.namesIn(Math.round(top), Math.round(bottom)), event.shiftKey),
     };
     if (!Object.hasOwn(commands, event.key)) return;
     event.preventDefault();
@@ -159,15 +196,16 @@ export class TreePainter implements Painter {
   private onRelease(event: PointerEvent): void {
     const node = this.nodeAt(event, this.layout());
     if (this.press && !this.press.moved) {
-      if (node > 0) this.selectRows(this.data.first[node], this.data.last[node], event.shiftKey);
-      else this.host.select([], false);
+      const names = node > 0 ? this.namesIn(this.data.first[node], this.data.last[node]) : [];
+      // It waits, since the clicks of a double-click must not change the selection.
+      clearTimeout(this.click);
+      this.click = setTimeout(() => this.host.select(names, event.shiftKey && node > 0), DOUBLE_CLICK_MS);
     }
     this.press = undefined;
   }
 
-  private selectRows(first: number, last: number, extend: boolean): void {
-    const name = (_: unknown, offset: number) => `${this.scene.tables.cells.cell("name", first + offset)}`;
-    this.host.select(Array.from({ length: last - first }, name), extend);
+  private namesIn(first: number, last: number): string[] {
+    return namesOf(this.scene.tables.cells).slice(first, last);
   }
 
   private hover(node: number): void {

@@ -4,9 +4,13 @@ import type { Scene } from "../panel";
 import type { Table } from "../table";
 import { ACCENT, recolour } from "../theme";
 import type { TreeData } from "./data";
-import { type Box, shortened, type Surface, textWidth } from "./surface";
+import { type Box, channels, shortened, type Surface, textWidth } from "./surface";
 
-const [MARGIN, AXIS_HEIGHT, LEGEND_LINE, NAME_WIDTH, LEAST_NAMED_ROW] = [8, 38, 17, 96, 10];
+const MARGIN = 8;
+const AXIS_HEIGHT = 38;
+const LEGEND_LINE = 17;
+const LEAST_NAMED_ROW = 10;
+const MOST_NAME_SHARE = 0.3; // of the width
 const MOST_BLENDED = 6;
 const LEAST_MATRIX_WIDTH = 120; // room for its title
 const STATE_COLOUR = "#0072b2";
@@ -28,6 +32,16 @@ export interface Marks {
   hoveredNode: number;
 }
 
+const nameWidths = new WeakMap<Table, number>();
+
+function widestName(cells: Table): number {
+  if (!nameWidths.has(cells)) {
+    const longest = cells.columns.get("name")!.levels.reduce((one, other) => (other.length > one.length ? other : one), "");
+    nameWidths.set(cells, 1.1 * textWidth(longest)); // a shorter name may have wider letters
+  }
+  return nameWidths.get(cells)!;
+}
+
 export class Layout {
   readonly tree: Box;
   readonly strip: Box;
@@ -35,6 +49,7 @@ export class Layout {
   readonly legend: { x: number; y: number; label: string; colour: string }[] = [];
   readonly height: number;
   readonly rowHeight: number;
+  readonly nameWidth: number;
 
   constructor(
     scene: Scene,
@@ -43,7 +58,9 @@ export class Layout {
   ) {
     const [{ width, tables }, height, y] = [scene, scene.spec.height, MARGIN];
     this.rowHeight = height / (window.bottom - window.top);
-    const names = this.rowHeight >= LEAST_NAMED_ROW ? NAME_WIDTH : 0;
+    const isNamed = this.rowHeight >= LEAST_NAMED_ROW;
+    const names = isNamed ? Math.min(MOST_NAME_SHARE * width, widestName(tables.cells) + 8) : 0;
+    this.nameWidth = names;
     const matrixWidth = Math.min(0.34 * width, Math.max(LEAST_MATRIX_WIDTH, 9 * tables.sites.length));
     this.matrix = { x: width - MARGIN - names - matrixWidth, y, width: matrixWidth, height };
     this.strip = { x: this.matrix.x - 24, y, width: 18, height };
@@ -156,7 +173,7 @@ function drawBranches(surface: Surface, scene: Scene, data: TreeData, layout: La
 
 /** One pixel row is the mean colour of a few cells, evenly spaced among those that fall in it. */
 function blended(surface: Surface, layout: Layout, columns: number, codes: ArrayLike<number>, colours: string[]) {
-  const rgb = Uint8Array.from(colours.flatMap((hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16))));
+  const rgb = Uint8Array.from(colours.flatMap(channels));
   const lines = Math.round(layout.tree.height * surface.scale);
   const image = new ImageData(columns, lines);
   const rowsPerLine = (layout.window.bottom - layout.window.top) / lines;
@@ -181,7 +198,7 @@ function drawNames(surface: Surface, cells: Table, layout: Layout, marks: Marks,
   if (layout.rowHeight < LEAST_NAMED_ROW) return;
   for (let row = Math.round(layout.window.top); row + 0.5 <= layout.window.bottom; row++) {
     const lit = marks.found[row + 1] > marks.found[row] || marks.picked[row + 1] > marks.picked[row];
-    const name = shortened(`${cells.cell("name", row)}`, NAME_WIDTH - 4);
+    const name = shortened(`${cells.cell("name", row)}`, layout.nameWidth - 4);
     surface.text(name, layout.matrix.x + layout.matrix.width + 4, layout.y(row + 0.5), { colour: lit ? ACCENT : ink });
   }
 }

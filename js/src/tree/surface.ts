@@ -87,6 +87,13 @@ export function svgSurface(width: number, height: number): Surface & { markup():
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d")!;
 
+/** The red, green and blue of any CSS colour. */
+export function channels(colour: string): number[] {
+  if (!colour.startsWith("#")) ruler.fillStyle = colour;
+  const hex = colour.startsWith("#") ? colour : `${ruler.fillStyle}`;
+  return [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+}
+
 export function textWidth(text: string): number {
   ruler.font = `11px ${FONT}`;
   return ruler.measureText(text).width;

@@ -11,7 +11,7 @@ from IPython.display import display
 
 from ..core import Watcher, watch
 from ..core.progress import current_watcher
-from .lane import running_loop
+from .jobs import running_loop
 
 
 class _Previewed(Exception):
@@ -32,7 +32,7 @@ def until_preview(start: Callable[[], Any]) -> tuple[Any, bool]:
 
 
 @contextmanager
-def opening_notice() -> Iterator[None]:
+def progress_line() -> Iterator[None]:
     """In a notebook, show what is running in one line, which is blanked at the end."""
     if current_watcher() or not hasattr(get_ipython(), "kernel"):
         yield
