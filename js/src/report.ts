@@ -2,12 +2,20 @@
 import type { Model, ViewSpec, WireColumn, WireTable } from "./protocol";
 import { render } from "./widget";
 
+interface Frame {
+  value: unknown;
+  view: ViewSpec;
+}
+
 interface Recorded {
   values: Record<string, unknown>;
   slider: string | null;
   /** Widgets of one group share their selection. */
   group: number;
-  frames: { value: unknown; view: ViewSpec }[];
+  serial: number;
+  frames: Frame[];
+  /** The widget that this one is computed from, and this one's frames at the other stops of that one's slider. */
+  leader?: { serial: number; frames: Frame[] };
 }
 
 interface Report {
@@ -29,9 +37,13 @@ class RecordedModel implements Model {
   get(name: string): unknown {
     const { values, slider, frames } = this.recorded;
     if (name === "_heavy") return this.tables;
+    const followed = this.followed();
+    // There are no frames for both sliders at once, so this one's rests while its leader's is moved.
+    if (name === slider && followed) return frames[0].value;
+    if (name === "_status") return { picture: this.leaderHasMoved() && !followed ? "outdated" : "current" };
     if (name !== "_view") return values[name];
     const ofTab = frames.filter((frame) => frame.view.tab === values.tab);
-    return (ofTab.find((frame) => slider && frame.value === values[slider]) ?? ofTab[0]).view;
+    return (followed ?? ofTab.find((frame) => slider && frame.value === values[slider]) ?? ofTab[0]).view;
   }
 
   set(name: string, value: unknown): void {
@@ -40,6 +52,25 @@ class RecordedModel implements Model {
       model.recorded.values[name] = value;
       model.events.dispatchEvent(new Event(`change:${name}`));
     }
+    for (const model of linked) if (model.leader() === this) model.events.dispatchEvent(new Event("change:_view"));
+  }
+
+  private leader(): RecordedModel | undefined {
+    return this.all.find((other) => other.recorded.serial === this.recorded.leader?.serial);
+  }
+
+  private sliderValue(): unknown {
+    return this.recorded.values[this.recorded.slider ?? ""];
+  }
+
+  private leaderHasMoved(): boolean {
+    const leader = this.leader();
+    return !!leader && leader.sliderValue() !== leader.recorded.frames[0].value;
+  }
+
+  private followed(): Frame | undefined {
+    const value = this.leader()?.sliderValue();
+    return this.recorded.leader?.frames.find((one) => one.value === value && one.view.tab === this.recorded.values.tab);
   }
 
   on(event: string, listener: () => void): void {
@@ -65,7 +96,8 @@ export function mountReport(report: Report, bytes: ArrayBuffer): void {
   const models = (((frame ? parent : window) as { qfmModels?: RecordedModel[] }).qfmModels ??= []);
   const places = document.querySelectorAll<HTMLElement>(".qfm-place");
   report.widgets.forEach((recorded, index) => {
-    for (const panel of recorded.frames.flatMap(({ view }) => view.panels)) panel.spec = report.specs[+panel.spec];
+    const frames = [...recorded.frames, ...(recorded.leader?.frames ?? [])];
+    for (const panel of frames.flatMap(({ view }) => view.panels)) panel.spec = report.specs[+panel.spec];
     models.push(new RecordedModel(recorded, tables, models));
     render(models.at(-1)!, places[index], false);
   });

@@ -117,7 +117,9 @@ def _checked_colour(name: object, colour: str) -> str:
     if re.fullmatch("#[0-9a-f]{6}([0-9a-f]{2})?", colour):
         return colour[:7]
     if colour not in alt.ColorName.resolve_references()["enum"]:
-        raise InputError(f"The colour of {name!r} is {colour!r}. Write it as '#0072b2', or by a CSS name such as 'teal'.")
+        raise InputError(
+            f"The colour of {name!r} is {colour!r}. Write it as '#0072b2', or by a CSS name such as 'teal'."
+        )
     return colour
 
 

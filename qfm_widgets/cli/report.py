@@ -1,6 +1,7 @@
 """Write one HTML report of saved results (.nc) and Markdown files (.md), or with no files of the seven examples."""
 
 from collections.abc import Sequence
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from ..datasets import example
 from ..export import report
 from ..io import load
 from ..io.files import decode, read_bytes
-from ..widgets import link, show
+from ..widgets import AnalysisWidget, link, show
+from ..widgets.compose import follows
 from .analysis import refuse_overwriting
 from .arguments import Parser
 
@@ -23,12 +25,22 @@ def run(command: str, argv: Sequence[str]) -> None:
     given = parser.parse_args(argv)
     refuse_overwriting([given.out], given.files)
     items = [_item(Path(file)) for file in given.files] or _examples()
+    _link_trees_to_their_maps(items)
     title = given.title or ("Lineage analysis" if given.files else "Seven lineage analyses on simulated data")
     print(report(items, given.out, title=title))
 
 
 def _item(path: Path) -> Any:
-    return decode(read_bytes(path), path.name) if path.suffix.lower() in (".md", ".txt") else load(path)
+    if path.suffix.lower() in (".md", ".txt"):
+        return decode(read_bytes(path), path.name)
+    return show(load(path))
+
+
+def _link_trees_to_their_maps(items: list[Any]) -> None:
+    widgets = [item for item in items if isinstance(item, AnalysisWidget)]
+    for widget, other in permutations(widgets, 2):
+        if follows(widget, other):
+            link(other, widget)
 
 
 def _examples() -> list[Any]:
@@ -37,5 +49,4 @@ def _examples() -> list[Any]:
         for done, word in enumerate(ANALYSES, 1):
             widgets[word] = show(example(word))
             advance(done / len(ANALYSES))
-    link(widgets["phylotime"], widgets["icefase"])
     return list(widgets.values())

@@ -1,14 +1,17 @@
 """Records what a widget would show, so that js/src/report.ts can stand in for the kernel."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ..core import InputError, stage
 from ..widgets import AnalysisWidget
+from ..widgets.code import settings_comment
 from ..widgets.codec import Blob
 from ..widgets.drawing import Drawing
-from ..widgets.code import settings_comment
+
+Frame = dict[str, Any]  # a view, and the main slider's value in it
 
 FRAMES = 11
 # A slider whose frames would be larger than this gets fewer of them.
@@ -30,29 +33,57 @@ class Recording:
 
     def add(self, widget: AnalysisWidget) -> None:
         slider = widget.main_slider
-        present = widget.drawings(widget.tabs)
-        values = widget.state().values
-        frames = [self._frame(drawing, slider) for drawing in present]
-        controls = {frame["view"]["tab"]: control for frame in frames if (control := _slider_of(frame, slider))}
-        if slider and controls and values[slider] is not None:
-            # A parameter changes the result, and so every tab's headline; another slider only the tabs that show it.
-            moves_result = bool(widget._edited(widget.state(), {slider: _stops(next(iter(controls.values())), values[slider])[0]}).changed)
-            tabs = list(widget.tabs if moves_result else controls)
-            budget = len(self.columns) + MOST_FRAME_BYTES
-            stops = _stops(next(iter(controls.values())), values[slider])
-            with stage(f"Recording {type(widget).__name__}") as advance:
-                for done, stop in enumerate(stops):
-                    advance(done / len(stops))
-                    if len(self.columns) < budget:
-                        frames += [self._frame(each, slider) for each in _drawings(widget, tabs, slider, stop)]
-            reached = sorted({frame["value"] for frame in frames})
-            for control in filter(None, (_slider_of(frame, slider) for frame in frames)):
-                control["stops"] = reached
+        frames = [self._frame(drawing, slider) for drawing in widget.drawings(widget.tabs)]
+        if slider:
+            frames += self._slider_frames(widget, slider, frames)
+            reached = sorted({frame["value"] for frame in frames} - {None})
+            for control in (_slider_of(frame, slider) for frame in frames):
+                if control and len(reached) > 1:
+                    control["stops"] = reached
         shown = {control["name"] for frame in frames for control in frame["view"]["controls"]} | {"tab", "selection"}
         values = {name: getattr(widget, name) for name in sorted(shown) if widget.has_trait(name)}
-        self.widgets.append({"values": values, "slider": slider, "group": _group(widget), "frames": frames})
+        entry = {"values": values, "slider": slider, "serial": widget.serial, "group": _group(widget), "frames": frames}
+        if widget.leader:
+            entry["leader"] = {"serial": widget.leader.serial, "frames": self._follower_frames(widget, widget.leader)}
+        self.widgets.append(entry)
 
-    def _frame(self, drawing: Drawing, slider: str | None) -> dict[str, Any]:
+    def _slider_frames(self, widget: AnalysisWidget, slider: str, present: list[Frame]) -> list[Frame]:
+        controls = {frame["view"]["tab"]: control for frame in present if (control := _slider_of(frame, slider))}
+        value = getattr(widget, slider)
+        if not controls or value is None:
+            return []
+        stops = _stops(next(iter(controls.values())), value)
+        budget = len(self.columns) + MOST_FRAME_BYTES
+        frames = []
+        with stage(f"Recording {type(widget).__name__}") as advance:
+            for done, stop in enumerate(stops):
+                advance(done / len(stops))
+                if len(self.columns) >= budget:
+                    break
+                with suppress(InputError):  # the live widget would refuse this value too
+                    drawings = widget.drawings(list(controls), **{slider: stop})
+                    # A new result changes the other tabs as well.
+                    if drawings[0].state.result is not widget.result:
+                        state = drawings[0].state
+                        drawings += [widget.drawing_of(state, tab) for tab in widget.tabs if tab not in controls]
+                    frames += [self._frame(drawing, slider) for drawing in drawings]
+        return frames
+
+    def _follower_frames(self, widget: AnalysisWidget, leader: AnalysisWidget) -> list[Frame]:
+        """The widget as it is computed at each stop of its leader's slider. A frame's value is the leader's."""
+        slider = leader.main_slider
+        controls = [control for control in leader.drawing().message["controls"] if control["name"] == slider]
+        if not slider or not controls or getattr(leader, slider) is None:
+            return []
+        frames = []
+        for stop in _stops(controls[0], getattr(leader, slider)):
+            with suppress(InputError):
+                upstream = leader.drawing(**{slider: stop}).state.result
+                drawings = widget.drawings(widget.tabs, upstream=upstream, linked=(upstream,))
+                frames += [self._frame(drawing, None) | {"value": stop} for drawing in drawings]
+        return frames
+
+    def _frame(self, drawing: Drawing, slider: str | None) -> Frame:
         for blob in drawing.tables.values():
             self._keep(blob)
         view = drawing.message
@@ -74,14 +105,7 @@ class Recording:
         self._tables[blob.key] = {"length": blob.content["length"], "columns": columns}
 
 
-def _drawings(widget: AnalysisWidget, tabs: list[str], slider: str, value: float) -> list[Drawing]:
-    try:
-        return widget.drawings(tabs, **{slider: value})
-    except InputError:  # the live widget would refuse this value too
-        return []
-
-
-def _slider_of(frame: dict[str, Any], slider: str | None) -> dict[str, Any] | None:
+def _slider_of(frame: Frame, slider: str | None) -> dict[str, Any] | None:
     return next((c for c in frame["view"]["controls"] if c["name"] == slider and not c.get("disabled")), None)
 
 

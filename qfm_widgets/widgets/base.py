@@ -67,7 +67,7 @@ class AnalysisWidget(Reactive):
         super().__init_subclass__(**options)
         if "word" in vars(cls):
             cls._arguments = inspect.signature(resolve(ANALYSES[cls.word].entry)).parameters
-            cls.__signature__ = widget_signature(cls._arguments, cls._settings)  # type: ignore[attr-defined]
+            cls.__signature__ = widget_signature(cls._arguments, cls._settings)
             cls.__doc__ = with_settings_listed(cls.__doc__ or "", cls._settings)
 
     def __init__(self, *data: Any, **options: Any) -> None:
@@ -200,7 +200,11 @@ class AnalysisWidget(Reactive):
     def drawings(self, tabs: Sequence[str], **values: Any) -> list[Drawing]:
         """`drawing` for each of several tabs, from one computation."""
         state = self._with(self._current(), values)
-        return [self._render(self._edited(state, {"tab": tab})) for tab in tabs]
+        return [self.drawing_of(state, tab) for tab in tabs]
+
+    def drawing_of(self, state: State, tab: str) -> Drawing:
+        """One tab of a computed state."""
+        return self._render(self._edited(state, {"tab": tab}))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.state().result.summary()}>"
@@ -225,7 +229,9 @@ class AnalysisWidget(Reactive):
         start = partial(self.start, *data, **options)
         result, is_final = until_preview(start) if self.opens_on_preview else (start(), True)
         data_names = tuple(self._arguments)[: len(data)]
-        return self._with(self._first_state(result, data_names=data_names, options=options, is_preview=not is_final), own)
+        return self._with(
+            self._first_state(result, data_names=data_names, options=options, is_preview=not is_final), own
+        )
 
     def _data_in_order(self, data: tuple[Any, ...], options: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Data that are given by name, or as the dict that `qw.datasets.load` returns, take their places."""

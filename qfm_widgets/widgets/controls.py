@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, overload
+from typing import Any, overload
 
 import traitlets
 
@@ -168,10 +168,10 @@ class Button:
         return self.method.__name__
 
     @overload
-    def __get__(self, widget: None, owner: type) -> Self: ...
+    def __get__(self, widget: traitlets.HasTraits, owner: type) -> Callable[[], None]: ...
 
     @overload
-    def __get__(self, widget: object, owner: type) -> Callable[[], None]: ...
+    def __get__(self, widget: object, owner: type) -> Any: ...
 
     def __get__(self, widget: Any, owner: type) -> Any:
         if widget is None:

@@ -221,7 +221,9 @@ class HspcWidget(AnalysisWidget):
             courses.effect(ratios, baseline.start_time, state.time, style.height),
         ]
         changed = _changes(state) or state.ablated
-        notes: list[str] = [] if changed else ["Nothing is changed yet. Move a rate, add or cut an edge, or ablate a compartment."]
+        notes: list[str] = (
+            [] if changed else ["Nothing is changed yet. Move a rate, add or cut an edge, or ablate a compartment."]
+        )
         runaway = np.isinf(edited.residence_times().values) & np.isfinite(baseline.residence_times().values)
         if names := np.compress(runaway & ~gone, edited.graph.compartments).tolist():
             growth = f"Division now outweighs loss in {listing(names)}, which grows without limit."
@@ -283,7 +285,9 @@ class HspcWidget(AnalysisWidget):
         if isinstance(result, ChangeSearch):
             return View(panels)
         name, second = list(flows.items())[-1]
-        return View(panels, notes=[note.about(name.capitalize()) for note in getattr(second, "notes", ())], tables=csv_tables)
+        return View(
+            panels, notes=[note.about(name.capitalize()) for note in getattr(second, "notes", ())], tables=csv_tables
+        )
 
     def _trajectory(self, state: State) -> View:
         fit = state.result if isinstance(state.result, TrajectoryFit) else state.trajectory

@@ -60,7 +60,10 @@ class MemoryWidget(AnalysisWidget):
     main_slider = "lam"
 
     by_hand = setting(
-        {}, _checked_by_hand, effect="adjust", help="For each gene, the parameters that a slider has moved from the fit."
+        {},
+        _checked_by_hand,
+        effect="adjust",
+        help="For each gene, the parameters that a slider has moved from the fit.",
     )
     gene = choice("Gene", effect="draw")
     lam = slider("λ: shared level", 0.9, 0, 1, step=0.005, limits=(-1, 1), tabs=[DECAY, FAMILY], **_SLIDER)
@@ -70,7 +73,9 @@ class MemoryWidget(AnalysisWidget):
     cursor = slider("Cursor (% of the cycle)", 0, 0, 100, step=2, play=True, effect="browser", tabs=[DECAY])
     family = slider("Simulated family", 1, 1, 20, whole=True, effect="draw", tabs=[FAMILY])
     prior = choice("Prior", "weak", {"weak": "weak", "paper": "as in the paper"}, tabs=[POSTERIOR])
-    sampler = choice("Sampler for Fit", "laplace", {"laplace": "Laplace (quick)", "nuts": "NUTS (exact)"}, effect="draw")
+    sampler = choice(
+        "Sampler for Fit", "laplace", {"laplace": "Laplace (quick)", "nuts": "NUTS (exact)"}, effect="draw"
+    )
 
     def __init__(self, traces: TableLike = None, **options: Any) -> None:
         super().__init__(traces, **options)

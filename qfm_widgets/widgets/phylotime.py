@@ -56,7 +56,9 @@ class PhylotimeWidget(AnalysisWidget):
     main_slider = "total_time"
     opens_on_preview = True
 
-    total_time = slider("Total time", None, 1, 30, limits=(1e-9, 1e12), help="How long barcoding ran. Empty for relative time.")
+    total_time = slider(
+        "Total time", None, 1, 30, limits=(1e-9, 1e12), help="How long barcoding ran. Empty for relative time."
+    )
     method = choice("Method", "default", METHODS, tabs=[TREE, PAIRS])
     colour_by = choice("Colour by", "", effect="draw", tabs=[TREE])
     search = text("Find a cell", effect="browser", tabs=[TREE])

@@ -208,7 +208,9 @@ class Reactive(Rules, anywidget.AnyWidget):
                 if is_new:
                     job.run()
                 error = job.outcome.exception()
-                if isinstance(error, KeyboardInterrupt) or (isinstance(error, Cancelled) and not job.superseded and is_new):
+                if isinstance(error, KeyboardInterrupt) or (
+                    isinstance(error, Cancelled) and not job.superseded and is_new
+                ):
                     raise error
             except (KeyboardInterrupt, Cancelled):
                 with LOCK:
@@ -293,7 +295,9 @@ class Reactive(Rules, anywidget.AnyWidget):
         if action:
             self._notice = f"{self._label(action.name)} is done."
         elif lost.action and new.milestone is not lost and lost in new.milestones and not lost.action.cumulative:
-            self._notice = f"{self._label(lost.action.name)} was run at other settings. Its result comes back with them."
+            self._notice = (
+                f"{self._label(lost.action.name)} was run at other settings. Its result comes back with them."
+            )
 
     def _replay(self) -> None:
         """Apply the waiting requests to the settled state."""

@@ -106,7 +106,11 @@ class SanWidget(AnalysisWidget):
     free = checklist("Free rates", tabs=[MODEL])
 
     def __init__(
-        self, lineage_reads: TableLike = None, organoid_sizes: TableLike = None, sequencing: TableLike = None, **options: Any
+        self,
+        lineage_reads: TableLike = None,
+        organoid_sizes: TableLike = None,
+        sequencing: TableLike = None,
+        **options: Any,
     ) -> None:
         super().__init__(lineage_reads, organoid_sizes, sequencing, **options)
 
@@ -216,7 +220,7 @@ def _with_intervals(state: State, days: list[float]) -> Values:
     old = _model(state)
     new = old.with_bounds(days)
     was_free = np.isin(old.names, state.free).reshape(old.rates.shape)
-    is_free = replace(old, rates=was_free).with_bounds(days).rates.ravel()
+    is_free = replace(old, rates=was_free.astype(float)).with_bounds(days).rates.ravel()
     free = [name for name, flag in zip(new.names, is_free, strict=True) if flag]
     # Of too many, the latest stay free: they shape most of the data.
     return {"intervals": _days_text(new.bounds), "rates": _rates(new), "free": free[-MAX_FREE:]}

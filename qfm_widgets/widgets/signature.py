@@ -38,7 +38,10 @@ def with_settings_listed(docstring: str, settings: Mapping[str, Setting]) -> str
         if _is_public(setting):
             label = setting.spec.get("label")
             words = " ".join([f"The control “{label}”." if label else "", setting.help]).strip()
-            lines += [f"{name} : {_type_of(setting)}", *textwrap.wrap(words, 100, initial_indent="    ", subsequent_indent="    ")]
+            lines += [
+                f"{name} : {_type_of(setting)}",
+                *textwrap.wrap(words, 100, initial_indent="    ", subsequent_indent="    "),
+            ]
     return inspect.cleandoc(docstring).replace("Attributes\n---", "\n".join([*lines, "", "Attributes\n---"]), 1)
 
 
@@ -52,4 +55,4 @@ def _type_of(setting: Setting) -> str:
         return "int" if spec["whole"] else "float"
     if spec.get("kind") == "choice" and spec["options"]:
         return "{" + ", ".join(map(repr, spec["options"])) + "}"
-    return _TYPES.get(spec.get("kind"), "optional")
+    return _TYPES.get(spec.get("kind", ""), "optional")

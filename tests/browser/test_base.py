@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from browser.driver import PANEL
 from playwright.sync_api import expect
 from support import ROOT
 from toy import REFUSED
@@ -56,8 +57,9 @@ def test_long_work_shows_progress_and_can_be_cancelled(lab, toy):
 
 def test_an_error_appears_and_the_last_result_stays(lab, toy):
     enter(toy, REFUSED)
-    expect(toy.root.get_by_role("alert")).to_contain_text("That slope is refused.")
+    expect(toy.control("slope").get_by_role("alert")).to_contain_text("That slope is refused.")
     expect(summary(toy)).to_have_text("slope 1")
+    expect(toy.control("slope").locator("input[type=number]")).to_have_value("1")
     toy.type("slope", 2)
     expect(toy.root.get_by_role("alert")).to_be_hidden()
 
@@ -87,6 +89,32 @@ def test_an_interrupted_kernel_leaves_the_widget_working(lab, toy):
     assert lab.value("[w.slope, w.result.slope]") == [1, 1]
     toy.type("slope", 3)
     expect(summary(toy)).to_have_text("slope 3")
+
+
+def test_an_old_picture_is_marked_and_another_tab_opens_meanwhile(lab, toy):
+    lab.run("w.seconds = 60")
+    enter(toy, 2)
+    expect(toy.root.get_by_text("Out of date")).to_be_visible()
+    toy.open_tab("Table")
+    toy.root.get_by_role("button", name="Cancel").click()
+    expect(toy.root).to_have_attribute("data-picture", "current")
+    assert lab.value("[w.slope, w.tab]") == [1, "Table"]
+
+
+def test_an_interrupt_between_cells_stops_an_action(lab, toy):
+    lab.show("w = Toy(); w.seconds = 60; w").control("check").get_by_role("button").click()
+    expect(lab.widget(1).root.get_by_role("status")).to_have_text("Checking")
+    lab.page.evaluate("jupyterapp.commands.execute('notebook:interrupt-kernel')")
+    expect(lab.widget(1).root).to_contain_text("“Check” was stopped.")
+
+
+def test_a_widget_says_when_its_kernel_has_gone(lab, toy):
+    lab.page.evaluate(f"{PANEL}.sessionContext.restartKernel()")
+    lab.wait_for_kernel()
+    lab.run("import qfm_widgets as qw")
+    enter(toy, 2)
+    expect(toy.root.get_by_role("alert")).to_contain_text("The kernel is not answering")
+    lab.errors.clear()  # JupyterLab logs what it could not send
 
 
 def test_a_widget_works_after_a_page_reload(lab, toy):
