@@ -61,7 +61,7 @@ const BUILDERS: Record<ControlSpec["kind"], Builder> = {
   button(spec, _send, model) {
     const element = button(spec.label, () => model.send({ type: "action", name: spec.name }));
     // Such a button can still be pressed, and the kernel then says why it does nothing.
-    element.ariaDisabled = `${!!spec.disabled}`;
+    if (spec.disabled) element.ariaDisabled = "true";
     return { element, show: () => {} };
   },
 };

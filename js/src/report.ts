@@ -38,8 +38,6 @@ class RecordedModel implements Model {
     const { values, slider, frames } = this.recorded;
     if (name === "_heavy") return this.tables;
     const followed = this.followed();
-    // There are no frames for both sliders at once, so this one's rests while its leader's is moved.
-    if (name === slider && followed) return frames[0].value;
     if (name === "_status") return { picture: this.leaderHasMoved() && !followed ? "outdated" : "current" };
     if (name !== "_view") return values[name];
     const ofTab = frames.filter((frame) => frame.view.tab === values.tab);
@@ -52,7 +50,15 @@ class RecordedModel implements Model {
       model.recorded.values[name] = value;
       model.events.dispatchEvent(new Event(`change:${name}`));
     }
-    for (const model of linked) if (model.leader() === this) model.events.dispatchEvent(new Event("change:_view"));
+    if (name !== this.recorded.slider) return;
+    // There are no frames for both sliders at once, so moving one puts the other back.
+    for (const other of linked) if (other.leader() === this || other === this.leader()) other.putSliderBack();
+  }
+
+  private putSliderBack(): void {
+    const { values, slider, frames } = this.recorded;
+    if (slider) values[slider] = frames[0].value;
+    this.events.dispatchEvent(new Event("change:_view"));
   }
 
   private leader(): RecordedModel | undefined {

@@ -310,6 +310,10 @@ class AnalysisWidget(Reactive):
             self.leader._current()
         return super()._current()
 
+    def _sketched(self) -> State:
+        # An old result goes with the linked results of its time.
+        return super()._sketched().with_values({"linked": self._settled.state.linked})
+
     def _picture_is(self) -> str:
         return "outdated" if self.leader and self.leader.state().changed else super()._picture_is()
 

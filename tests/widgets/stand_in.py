@@ -1,7 +1,6 @@
 """A stand-in for the browser and the kernel's event loop, in which a test decides when each job runs."""
 
 import asyncio
-import copy
 import threading
 from contextlib import contextmanager
 from functools import partial
@@ -57,7 +56,7 @@ class Browser:
     def __init__(self, widget, kernel=None):
         self.widget = widget
         self.kernel = kernel or Kernel()
-        self.model = copy.copy(widget.get_state())
+        self.model = {name: value for name, value in widget.get_state().items() if name != "layout"}
         self.replies = []
         send_state = widget.send_state
 

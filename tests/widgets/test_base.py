@@ -1,5 +1,8 @@
 """What every widget does, seen from Python."""
 
+import inspect
+from dataclasses import replace
+
 import ipywidgets
 import pytest
 from support import WORDS
@@ -90,3 +93,48 @@ def test_every_example_says_it_is_simulated_and_saves_every_figure(tmp_path, wor
             if panel.kind != "table":
                 widget.save_figure(tmp_path / "figure.svg", title)
                 assert "<path" in (tmp_path / "figure.svg").read_text()
+
+
+def test_a_saved_widget_reopens_as_it_stood(tmp_path):
+    other = qw.hspc.example(inflamed=True)
+    qw.save(qw.HspcWidget(other=other, tab="Compare", ablated=["MEP"], selection=["GMP"]), tmp_path / "widget.nc")
+    again = qw.show(qw.load(tmp_path / "widget.nc"))
+    assert (again.tab, again.ablated, again.selection) == ("Compare", ["MEP"], ["GMP"])
+    assert again.other.identical(other)
+
+
+def test_a_tree_is_saved_as_newick_under_such_a_name(tmp_path):
+    widget = qw.IceFaseWidget()
+    for source in (widget, widget.result, widget.result.topology):
+        qw.save(source, tmp_path / "map.nwk")
+        assert qw.Tree.from_newick(tmp_path / "map.nwk").n_leaves == 8
+    with pytest.raises(qw.InputError, match="holds no tree"):
+        qw.save(qw.memory.example(), tmp_path / "map.nwk")
+
+
+def colours_in(widget):
+    tables = [table for panel in widget.panels.values() for table in panel.tables.values()]
+    tips = next(table for table in tables if {"pick", "colour"} <= set(table) and "Skin" in set(table["pick"]))
+    return dict(zip(tips["pick"], tips["colour"], strict=True))
+
+
+def test_a_type_keeps_its_colour_and_takes_the_users_own():
+    before = colours_in(qw.IceFaseWidget())
+    assert colours_in(qw.IceFaseWidget(include=["Skin", "Gut", "Liver"]))["Skin"] == before["Skin"]
+    widget = qw.IceFaseWidget(replace(qw.icefase.example(), colours={"Skin": "#112233", "Gut": "#445566"}))
+    widget.colours = {"Gut": "teal"}
+    assert (colours_in(widget)["Skin"], colours_in(widget)["Gut"]) == ("#112233", "teal")
+    with pytest.raises(qw.InputError, match="CSS name"):
+        widget.colours = {"Gut": "tael"}
+
+
+def test_the_dict_of_a_data_set_needs_no_stars():
+    run = qw.fatemap.simulate("(A:3,B:3):3;", cells_per_type=5, rng=0)
+    widget = qw.PhylotimeWidget({"barcodes": run.barcodes, "total_time": 7}, method="paper")
+    assert widget.result.total_time == 7
+
+
+def test_help_shows_the_arguments_and_the_settings():
+    assert {"counts", "fdr", "resamples", "clones", "colours"} <= set(inspect.signature(qw.ClincWidget).parameters)
+    assert "clones : int" in qw.ClincWidget.__doc__
+    assert "rivals" in qw.ClincWidget().reanalyse.__doc__

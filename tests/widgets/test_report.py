@@ -24,6 +24,7 @@ def test_frames_cover_the_main_slider_and_leave_the_widget_alone(tmp_path):
     assert {0, 1.25, 5} <= set(plots)
     assert REFUSED not in plots
     assert (plots[5]["summary"], plots[5]["controls"][0]["stops"]) == ("slope 5", sorted(plots))
+    assert {frame["view"]["tab"] for frame in entry["frames"] if frame["value"] == 5} == {"Plot", "Table"}
     assert "settings: slope=5.0" in plots[5]["code"]
     assert qw.__version__ in plots[5]["credit"]
     assert (widget.slope, widget.result) == (1.25, result)
