@@ -4,7 +4,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ..core import natural_order
 from ..icefase import MIN_PSCOV, IceFaseResult
+from ..tree import Tree
 from .heat_map import heat_map, matrix_tables, off_diagonal
 from .lineage_map import map_height, map_layers, map_tables
 from .panel import Panel, chart, if_picked, table_panel
@@ -57,7 +59,7 @@ def fate_map_panels(result: IceFaseResult) -> list[Panel]:
     height = map_height(topology.n_leaves)
     return [
         Panel("Fate map", caption, _fate_map, map_tables(nodes), (result.time_unit, fitted), height=height),
-        _state_table(states, result.time_unit, fitted),
+        _state_table(states, result.topology, result.time_unit, fitted),
     ]
 
 
@@ -73,16 +75,19 @@ def _fate_map(unit: str, fitted: bool) -> alt.TopLevelMixin:
     return alt.layer(*map_layers(unit, tooltip, mark_doubtful=True))
 
 
-def _state_table(states: pd.DataFrame, unit: str, fitted: bool) -> Panel:
-    def brief(fates: str) -> str:
-        names = fates.split("+")
+def _state_table(states: pd.DataFrame, topology: Tree, unit: str, fitted: bool) -> Panel:
+    def brief(state: str) -> str:
+        # From the tree, since a type's own name may hold the "+" that joins `fates`.
+        node = topology.names.tolist().index(state)
+        first, stop = (ends[node] for ends in topology.leaf_ranges)
+        names = natural_order(topology.leaf_names[first:stop])
         more = len(names) - _MOST_NAMED_FATES + 1
         return ", ".join(names) if more < 2 else f"{', '.join(names[: _MOST_NAMED_FATES - 1])} and {more} more"
 
     rows = {
         "pick": states.index,
         "State": states.index,
-        "Fates": states["fates"].map(brief),
+        "Fates": [brief(state) for state in states.index],
         **({"Support": states["support"]} if fitted else {}),
         f"Commits ({unit})": states["time_words"],
         "Cells": states["size_words"],

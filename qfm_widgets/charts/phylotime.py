@@ -106,8 +106,8 @@ def site_panels(result: PhylotimeResult) -> list[Panel]:
     caption = "A site tells most when it is mutated in some cells but not all, and has many alleles."
     points = sites.drop(columns="rate").assign(use=np.where(sites["used"], "used", "left out"))
     return [
-        Panel("Sites", caption, _sites, {"sites": points}, span=0.5, height=300),
-        table_panel("Table of sites", "Mutated is a share of the cells read.", table, span=0.5, height=390),
+        Panel("Sites", caption, _sites, {"sites": points}, span=0.38, height=300),
+        table_panel("Table of sites", "Mutated is a share of the cells read.", table, span=0.62, height=390),
     ]
 
 

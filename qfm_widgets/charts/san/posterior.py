@@ -46,14 +46,14 @@ def _marginals() -> Any:
         title="Density",
         stack=None,
         scale=alt.Scale(domain={"unionWith": [0, 1]}),
-        axis=alt.Axis(tickCount=3),
+        axis=alt.Axis(tickCount=3, minExtent=26, maxExtent=26),  # so that the rows line up
     )
     tips = [alt.Tooltip("rate:N", title="Rate"), alt.Tooltip("now:Q", title="Present rate", format=".3~r")]
     posterior = layer("Posterior").mark_area(interpolate="step-after", opacity=0.85).encode(x=x, y=y, tooltip=tips)
     prior = layer("Prior").mark_line(strokeWidth=1.5).encode(x=x, y="prior:Q")
     now = layer("Present rate").transform_filter("datum.x === 0").mark_rule(strokeWidth=1.5).encode(x="now:Q")
     facets = (posterior + prior + now).facet(in_order("rate"), columns=3)
-    return facets.resolve_scale(y="independent")
+    return facets.resolve_scale(x="independent", y="independent")
 
 
 def pair_panel(result: san.SanResult) -> Panel:
