@@ -1,7 +1,8 @@
 """The public function."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,33 +10,27 @@ import xarray as xr
 
 from ..core import (
     InputError,
+    RngLike,
     check_choice,
-    check_limit,
     check_number,
     keeping_settings,
-    listing,
-    look_alike,
     natural_order,
+    seed_from,
     stage,
 )
 from ..io import TableLike
-from ..io.entries import as_name
-from ..io.labels import check_joinable
-from ..tree import TreeLike
-from .coalescent import coalescent_estimates
-from .encounters import Timeline
+from ..tree import Tree, TreeLike
+from .coalescent.method import Coalescent
+from .coalescent.origins import Origin
 from .fase import fase_distances, shared_progenitor_scores
-from .ice import Assignment, paper_estimates
+from .ice import Assignment, Columns, paper_estimates
 from .lineage import Lineage
-from .reading import Inputs, read
-from .rearranging import Triples
+from .notes import on_map, on_trees
+from .reading import read
 from .result import IceFaseResult
-from .tables import cautions, edge_table, ice_table, state_table
-from .timing import fit_timing
+from .selection import chosen_types, lineages_of, timeline_of
+from .tables import edge_table, ice_table, origin_table, state_table, without_guesses
 from .topology import average_linkage, cut_to, in_type_order, named, read_topology
-
-MAX_TYPES = 256
-MAX_CELLS_BY_TYPES = 100_000_000
 
 
 @keeping_settings
@@ -48,22 +43,55 @@ def infer(
     distance: str = "fase",
     cutoff: float = 0.0,
     include: Sequence[str] | None = None,
+    progenitors: Sequence[str] = (),
+    clones: str = "separate",
     root_time: float | None = None,
     timed: bool = False,
     time_unit: str | None = None,
     columns: dict[str, str] | None = None,
+    rng: RngLike = 0,
 ) -> IceFaseResult:
-    """Infer the progenitor states behind a time-scaled tree of cells: their hierarchy, times, sizes and biases.
+    """Which progenitor states gave rise to the cell types, when did each commit, and how large was it?
 
-    `tree` is one tree, a list of replicates, or an earlier result, which keeps the settings that are not named.
-    `types` is a table of `cell` and `type` (or one for each replicate; `columns` maps these roles to your headers),
-    and may be left out if the tree carries types.
-    `root_time` moves the root; `timed=True` vouches for branch lengths whose tips are far from level.
+    Parameters
+    ----------
+    tree : Phylotime result, tree, list of these, or IceFaseResult
+        A time-scaled tree of cells, or one for each replicate. From a Phylotime result, the doubt about the tree is
+        carried into every estimate. An earlier result keeps the settings that are not named.
+    types : table or list of tables, optional
+        `cell` and `type`. It may be left out if the tree carries types.
+    topology : str, optional
+        A known hierarchy, in Newick. Its inner names become the states' names.
+    method : {"default", "paper"}
+        The default fits a coalescent model, and gives support and 90% intervals. The paper takes means and counts.
+    distance : {"fase", "sps"}
+        The distance between types from which the hierarchy is built, or its search starts.
+    cutoff : float
+        A state that commits less than this after its parent is merged into it.
+    include : list of str, optional
+        The types to use; by default all.
+    progenitors : list of str
+        Types that are sampled progenitors. Each is placed on a state, and is not a fate.
+    clones : {"separate", "founders"}
+        Whether the clones of a Phylotime result are separate individuals, or the founders of one tissue.
+    root_time : float, optional
+        The time of the tree's root, if not that of its root edge.
+    timed : bool
+        Vouch that the branch lengths are times, although the tips are far from level.
+    time_unit : str, optional
+        The name of the tree's unit of time; by default its own, or "day".
+    columns : dict, optional
+        Your headers for the roles `cell` and `type`.
+    rng : int or numpy.random.Generator
+        The seed of the orders in which a bare tree's polytomies are tried.
 
-    The default method fits a coalescent model, and gives support and 90% intervals. `method="paper"` takes means
-    and counts. `topology` (Newick) fixes the hierarchy; otherwise it comes from the `distance`, "fase" or "sps".
-    A state that commits less than `cutoff` after its parent is merged into it. Only the types in `include` count.
+    Returns
+    -------
+    IceFaseResult
+        The `states` with their times and sizes, the `edges` with their biases, and any second `origins`.
 
+    Examples
+    --------
     >>> tree = "(((a1:1,b1:1):1,(a2:1,b2:1):1):2,(c1:3,c2:3):1):1;"
     >>> types = {cell: cell[0] for cell in ["a1", "a2", "b1", "b2", "c1", "c2"]}
     >>> states = infer(tree, types, method="paper").states
@@ -72,13 +100,17 @@ def infer(
     """
     check_choice("method", method, ["default", "paper"])
     check_choice("distance", distance, ["fase", "sps"])
+    check_choice("clones", clones, ["separate", "founders"])
     cutoff = check_number("cutoff", cutoff, 0)
+    seed = seed_from(rng)
     inputs = read(tree, types, root_time=root_time, timed=timed, columns=columns)
     unit = time_unit or inputs.time_unit
-    names, lineages = _lineages(inputs, include)
+    names, sampled_progenitors = chosen_types(inputs, include, progenitors)
+    if sampled_progenitors and method == "paper":
+        raise InputError("The paper's method cannot place sampled progenitors. Leave them out with include=.")
+    lineages = lineages_of(inputs, names)
     start = min(lineage.tree.time[0] for lineage in lineages)
     end = max(lineage.tree.sampling_time for lineage in lineages)
-
     if end <= start:
         raise InputError("The cells of the included types all part at the time of sampling, so nothing can be dated.")
 
@@ -86,74 +118,74 @@ def infer(
     if distance == "sps":
         scores = shared_progenitor_scores(lineages)
         between = 1 - scores / (scores.max() or 1) - np.eye(len(names))
-    timeline = Timeline(lineages, start, end)
     given = None if topology is None else read_topology(topology)
+    shape = cut_to(given, names) if given else average_linkage(between, names)
+    notes = list(inputs.notes)
     with stage("Inferring the fate map") as advance:
-        shape = cut_to(given, names) if given else average_linkage(between, names)
-        if not given and method == "default":
-            shape = Triples(timeline, fit_timing(shape, timeline).noise).improved(shape)
-        shape = named(shape if given else in_type_order(shape, names))
+        origins: list[Origin] = []
+        clones_a_tree = 1.0
+        estimate: Callable[[Assignment], Columns] = partial(paper_estimates, start=start)
+        if method == "default":
+            timeline = timeline_of(
+                inputs, names.append(pd.Index(sampled_progenitors, dtype=object)), start, end, clones, seed
+            )
+            coalescent = Coalescent(timeline)
+            shape, origins = coalescent.shape(shape, given=given is not None)
+            estimate = partial(coalescent.estimates, origins=origins, given=given is not None)
+            clones_a_tree = timeline.individuals / len(lineages)
+            notes += on_trees(lineages, inputs.draws, clones)
         advance(0.5)
-        estimate = paper_estimates if method == "paper" else coalescent_estimates
-        estimates = estimate(assignment := Assignment.of(shape, lineages), timeline)
-        time = estimates["commitment_time"]
-        if (brief := ~shape.is_leaf & (shape.parent >= 0) & (time - time[shape.parent] < cutoff)).any():
-            assignment = Assignment.of(shape.collapsed(brief, zero_length=False), lineages)
-            estimates = estimate(assignment, timeline)
+        shape = named(shape if given else in_type_order(shape, names))
+        assignment, estimates = _merged(shape, lineages, estimate, cutoff)
 
-    shape, states = assignment.topology, state_table(assignment, estimates, unit)
+    shape = replace(assignment.topology, time=np.where(assignment.topology.is_leaf, end, estimates["commitment_time"]))
+    estimates = without_guesses(shape, estimates)
+    if sampled_progenitors:
+        estimates["progenitors"] = coalescent.placed(sampled_progenitors, shape)
+    states = state_table(assignment, estimates, assignment.sampled_cells() / clones_a_tree, unit)
+    second_origins = origin_table(shape, origins)
     pairs = ("type_a", "type_b")
     coords = {**dict.fromkeys(pairs, names.to_numpy()), "n_fase": (pairs, n_fase.astype(np.int64))}
     attrs = {"units": unit if distance == "fase" else "1"}
     return IceFaseResult(
         states=states,
-        edges=edge_table(shape, estimates),
-        topology=replace(shape, time=np.where(shape.is_leaf, end, estimates["commitment_time"])),
+        edges=edge_table(shape, estimates, unit),
+        origins=second_origins,
+        topology=shape,
         distances=xr.DataArray(between, coords, pairs, name="distance", attrs=attrs),
         ices=ice_table(assignment, unit),
         trees=inputs.trees,
+        draws=inputs.draws,
         types=inputs.types,
         time_unit=unit,
         input_notes=inputs.notes,
-        notes=(*inputs.notes, *cautions(states, lineages, n_fase)),
+        notes=(*notes, *on_map(states, second_origins, lineages, n_fase)),
         settings={
             "topology": given and given.to_newick(),
             "method": method,
             "distance": distance,
             "cutoff": cutoff,
-            "include": None if include is None else names.tolist(),
+            "include": None if include is None else natural_order([*names, *sampled_progenitors]),
+            "progenitors": sampled_progenitors,
+            "clones": clones,
+            "rng": seed,
         },
+        seed=seed,
         simulated=inputs.simulated,
         receipt=inputs.receipt,
         colours=inputs.colours,
     )
 
 
-def _lineages(inputs: Inputs, include: Sequence[str] | None) -> tuple[pd.Index, list[Lineage]]:
-    present = [set(types.to_numpy()) - {""} for types in inputs.types]
-    known = set.union(*present)
-    wanted = (
-        known if include is None else {as_name(name) for name in ([include] if isinstance(include, str) else include)}
-    )
-    if unknown := wanted - known:
-        raise InputError(
-            f"No cell has the type {listing(sorted(unknown))}. The types are {listing(natural_order(known))}."
-        )
-    if include is None and (alike := look_alike(known)):
-        raise InputError(
-            f"The types {listing(alike)} look like one type spelt two ways. Spell them alike or, if they do differ, "
-            "list all the types that you want in include=."
-        )
-    for number, types in enumerate(present, 1):
-        if len(found := types & wanted) < 2:
-            where = f"replicate {number}" if len(present) > 1 else "the tree"
-            raise InputError(f"A fate map needs at least two cell types, but {where} has {listing(found) or 'none'}.")
-    advice = "Merge fine clusters into broader types, or pick some with include=."
-    check_limit("cell types", len(wanted), MAX_TYPES, advice)
-    check_limit("cells x types", sum(tree.n_leaves for tree in inputs.trees) * len(wanted), MAX_CELLS_BY_TYPES, advice)
-    check_joinable(wanted)
-    names = pd.Index(natural_order(wanted), dtype=object)
-    lineages = [
-        Lineage.of(tree, types.to_numpy(), names) for tree, types in zip(inputs.trees, inputs.types, strict=True)
-    ]
-    return names, lineages
+def _merged(
+    topology: Tree, lineages: Sequence[Lineage], estimate: Callable[[Assignment], Columns], cutoff: float
+) -> tuple[Assignment, Columns]:
+    """Merge the states that commit within `cutoff` of their parents. That moves the others, so look again."""
+    while True:
+        assignment = Assignment.of(topology, lineages)
+        estimates = estimate(assignment)
+        time = estimates["commitment_time"]
+        brief = ~topology.is_leaf & (topology.parent >= 0) & (time - time[topology.parent] < cutoff)
+        if not brief.any():
+            return assignment, estimates
+        topology = topology.collapsed(brief, zero_length=False)

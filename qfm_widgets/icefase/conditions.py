@@ -2,20 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
-from scipy.special import logit, ndtr, stdtr, stdtrit
+from scipy.special import logit, ndtr, ndtri, stdtrit
 
-from ..core import InputError, check_choice, check_number, listing
+from ..core import Floats, InputError, check_choice, check_number, listing
 from .api import infer
-from .coalescent import Z90
+from .coalescent.estimates import LEVEL, Z90
 from .result import IceFaseResult
 
-Array = NDArray[np.float64]
-
 MEASURES = ("commitment_time", "log2_size", "logit_bias")
+_POWER = 0.8
+
+
+class _Replicates(NamedTuple):
+    """One condition, with each replicate fitted alone."""
+
+    estimates: Floats  # (replicate, state, measure)
+    variance_of_mean: Floats  # (state, measure), from the fits' own intervals
 
 
 def compare(
@@ -26,19 +32,34 @@ def compare(
     topology: str | None = None,
     alpha: float = 0.05,
 ) -> xr.Dataset:
-    """Test each state's time, size and bias for a difference between two conditions.
+    """Does a progenitor state commit at another time, size or bias in a second condition?
 
-    Each replicate is fitted by the default method, on the types that all share and on one `topology`: by default
-    that of all the trees together. `states` limits the test to some, given by their fates ("Gut+Liver") or by their
-    names in `topology`. Choose them before you look: it gives the test much more power.
+    Each replicate is fitted by the default method, on the types that all share and on one topology. With two or more
+    replicates of each condition, a difference must also stand out from the variation between replicates (Welch's test).
+    With one, the test can say only that the individuals differ.
 
-    Over (`state`, `measure`) come the `difference` of the means (second less first), its 90% interval `low` and
-    `high`, and `p_value`. `p_adjusted` is Holm's over the whole table; a state `differs` if any of its own is below
-    `alpha`. The bias is that towards the daughter `towards`.
+    Parameters
+    ----------
+    first, second : IceFaseResult
+        The two conditions.
+    states : list of str, optional
+        The states to test, by their fates ("Gut+Liver") or by their names in `topology`. Choose them before you look:
+        it gives the test much more power.
+    topology : str, optional
+        The hierarchy, in Newick; by default that of all the trees together.
+    alpha : float
+        The accepted chance of any false difference.
 
-    With two or more replicates of each condition, a difference must also stand out from the variation between
-    replicates (Welch's test). With one, the test can say only that the individuals differ.
+    Returns
+    -------
+    xarray.Dataset
+        By `state` and `measure` (commitment time in the trees' unit, log2 size, and the logit of the bias towards the
+        daughter `towards`): the `difference`, second less first; its 90% interval `low` and `high`; `p_value`;
+        `p_adjusted`, by Holm's method over the whole table; and `detectable`, the smallest true difference that the
+        test would find four times in five. A state `differs` if any of its adjusted p-values is below `alpha`.
 
+    Examples
+    --------
     >>> from qfm_widgets import fatemap
     >>> early, late = (infer(fatemap.simulate(f"(A:{9 - t},B:{9 - t}):{t};", sites=0, rng=1)) for t in (2, 4))
     >>> compare(early, late)["differs"].item()
@@ -53,27 +74,34 @@ def compare(
     shared = sorted(set(first.topology.leaf_names).intersection(second.topology.leaf_names, *in_replicates))
     if len(shared) < 2:
         raise InputError(f"The conditions must share at least two cell types, but share {listing(shared) or 'none'}.")
-    both = replace(first, trees=first.trees + second.trees, types=first.types + second.types)
-    common = infer(both, include=shared, topology=topology, method="default", distance="fase")
-    shape = common.topology.to_newick()
+    both = replace(
+        first, trees=first.trees + second.trees, types=first.types + second.types, draws=first.draws + second.draws
+    )
+    common = infer(both, include=shared, topology=topology, method="default", distance="fase", progenitors=())
     rows = _chosen(common, states)
-    (a, error_a), (b, error_b) = (_replicates(one, shared, shape)[..., rows, :] for one in (first, second))
-    difference = b.mean(axis=0) - a.mean(axis=0)
-    error = np.sqrt((error_a**2).mean(axis=0) / len(a) + (error_b**2).mean(axis=0) / len(b))
-    p_value, margin = 2 * ndtr(-np.abs(difference) / error), Z90 * error
-    if min(len(a), len(b)) > 1:
-        error, freedom = _welch(a, b)
-        p_value = np.maximum(p_value, 2 * stdtr(freedom, -np.abs(difference) / error))
-        margin = np.maximum(margin, stdtrit(freedom, 0.95) * error)
-    adjusted, dims = _holm(p_value), ("state", "measure")
+    before, after = (_replicates(one, shared, common.topology.to_newick(), rows) for one in (first, second))
+    difference = after.estimates.mean(axis=0) - before.estimates.mean(axis=0)
+    error = np.sqrt(before.variance_of_mean + after.variance_of_mean)
+    p_value = 2 * ndtr(-np.abs(difference) / error)
+    margin = Z90 * error
+    strictest = alpha / difference.size
+    detectable = (ndtri(_POWER) - ndtri(strictest / 2)) * error
+    if min(len(first.trees), len(second.trees)) > 1:
+        welch_p, spread, freedom = _welch(before.estimates, after.estimates)
+        p_value = np.maximum(p_value, welch_p)
+        margin = np.maximum(margin, stdtrit(freedom, (1 + LEVEL) / 2) * spread)
+        detectable = np.maximum(detectable, (stdtrit(freedom, _POWER) - stdtrit(freedom, strictest / 2)) * spread)
+    adjusted = _holm(np.where(np.isnan(difference), 1, p_value))
+    dims = ("state", "measure")
     variables = {
         "fates": common.states["fates"][rows],
         "towards": ("state", common.topology.names[np.flatnonzero(~common.topology.is_leaf)[rows] + 1]),
         "difference": (dims, difference),
-        "low": (dims, difference - margin),
-        "high": (dims, difference + margin),
+        "low": (dims, difference - margin, {"level": LEVEL}),
+        "high": (dims, difference + margin, {"level": LEVEL}),
         "p_value": (dims, p_value),
         "p_adjusted": (dims, adjusted),
+        "detectable": (dims, detectable, {"power": _POWER}),
         "differs": ("state", adjusted.min(axis=1) < alpha),
     }
     return xr.Dataset(variables, {"measure": list(MEASURES)}, {"time_unit": first.time_unit})
@@ -90,7 +118,7 @@ def _chosen(common: IceFaseResult, states: Sequence[str] | None) -> list[int]:
     return sorted({rows[name] for name in wanted})
 
 
-def _measures(result: IceFaseResult) -> tuple[Array, Array]:
+def _measures(result: IceFaseResult) -> tuple[Floats, Floats]:
     """The estimates and their standard errors, over (state, measure)."""
     states = result.states.to_dataframe()
     edges = result.edges.to_dataframe().drop_duplicates("source")
@@ -105,21 +133,34 @@ def _measures(result: IceFaseResult) -> tuple[Array, Array]:
     return estimate, (high - low) / (2 * Z90)
 
 
-def _replicates(result: IceFaseResult, types: list[str], topology: str) -> Array:
-    """`_measures` of each replicate alone, over (estimate or error, replicate, state, measure)."""
-    singles = [replace(result, trees=(result.trees[i],), types=(result.types[i],)) for i in range(len(result.trees))]
-    fits = [infer(single, include=types, topology=topology, method="default", cutoff=0.0) for single in singles]
-    return np.stack(list(map(_measures, fits)), axis=1)
+def _replicates(result: IceFaseResult, types: list[str], topology: str, rows: list[int]) -> _Replicates:
+    options: dict[str, Any] = {
+        "include": types,
+        "topology": topology,
+        "method": "default",
+        "cutoff": 0.0,
+        "progenitors": (),
+    }
+    fits = [infer(result.of_replicates([number]), **options) for number in range(len(result.trees))]
+    estimates, errors = np.stack(list(map(_measures, fits)), axis=1)[:, :, rows]
+    return _Replicates(estimates, (errors**2).mean(axis=0) / len(fits))
 
 
-def _welch(first: Array, second: Array) -> tuple[Array, Array]:
-    """The standard error of the difference of the means, and its degrees of freedom."""
-    a, b = (np.maximum(values.var(axis=0, ddof=1), 1e-12) / len(values) for values in (first, second))
-    freedom = (a + b) ** 2 / (a**2 / (len(first) - 1) + b**2 / (len(second) - 1))
-    return np.sqrt(a + b), freedom
+def _welch(first: Floats, second: Floats) -> tuple[Floats, Floats, Floats]:
+    """Welch's p-value, with the standard error of the difference and its degrees of freedom, for an interval."""
+    from scipy.stats import ttest_ind_from_stats  # it takes half a second to load
+
+    sd_a, sd_b = (np.maximum(values.std(axis=0, ddof=1), 1e-6) for values in (first, second))
+    test = ttest_ind_from_stats(
+        first.mean(axis=0), sd_a, len(first), second.mean(axis=0), sd_b, len(second), equal_var=False
+    )
+    a = sd_a**2 / len(first)
+    b = sd_b**2 / len(second)
+    return test.pvalue, np.sqrt(a + b), (a + b) ** 2 / (a**2 / (len(first) - 1) + b**2 / (len(second) - 1))
 
 
-def _holm(p_value: Array) -> Array:
-    order, adjusted = np.argsort(p_value, axis=None), np.empty(p_value.size)
+def _holm(p_value: Floats) -> Floats:
+    order = np.argsort(p_value, axis=None)
+    adjusted = np.empty(p_value.size)
     adjusted[order] = np.maximum.accumulate(p_value.ravel()[order] * np.arange(p_value.size, 0, -1))
     return np.minimum(adjusted, 1).reshape(p_value.shape)

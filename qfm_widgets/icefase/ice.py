@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core import Floats, Ints
 from ..tree import Tree, children_of
-from .encounters import Timeline
 from .lineage import Lineage
 
 Columns = dict[str, NDArray[Any]]  # each with an entry for every node of the topology
@@ -23,8 +23,8 @@ class Assignment:
 
     topology: Tree
     lineages: Sequence[Lineage]
-    states: list[NDArray[np.intp]]
-    ices: list[NDArray[np.intp]]
+    states: list[Ints]
+    ices: list[Ints]
 
     @classmethod
     def of(cls, topology: Tree, lineages: Sequence[Lineage]) -> "Assignment":
@@ -32,27 +32,27 @@ class Assignment:
         return cls(topology, lineages, states, [one.ices(state) for one, state in zip(lineages, states, strict=True)])
 
     @property
-    def ice_states(self) -> NDArray[np.intp]:
+    def ice_states(self) -> Ints:
         return np.concatenate([states[nodes] for states, nodes in zip(self.states, self.ices, strict=True)])
 
     @property
-    def ice_times(self) -> NDArray[np.float64]:
+    def ice_times(self) -> Floats:
         return np.concatenate([one.tree.time[nodes] for one, nodes in zip(self.lineages, self.ices, strict=True)])
 
-    def ice_summary(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    def ice_summary(self) -> tuple[Ints, Floats]:
         """Each state's number of ICEs, and their mean time."""
         count = np.bincount(self.ice_states, minlength=len(self.topology.parent))
         total = np.bincount(self.ice_states, self.ice_times, len(count))
         return count, np.where(count > 0, total / np.maximum(count, 1), np.nan)
 
-    def sampled_cells(self) -> NDArray[np.float64]:
+    def sampled_cells(self) -> Floats:
         """The cells of each state's fates, in the mean replicate."""
         cells = np.mean([lineage.cell_counts for lineage in self.lineages], axis=0)
         before = np.append(0, np.cumsum(cells[self.lineages[0].types.get_indexer(self.topology.leaf_names)]))
         start, stop = self.topology.leaf_ranges
         return before[stop] - before[start]
 
-    def branch_counts(self, time: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def branch_counts(self, time: Floats) -> tuple[Floats, Floats]:
         """Of the branches that cross each state's time within its clade: their mothers, and those to each daughter."""
         topology = self.topology
         mothers, committed = np.zeros((2, len(time)))
@@ -62,7 +62,8 @@ class Assignment:
             order = np.argsort(states[1:], kind="stable") + 1
             bounds = np.searchsorted(states[order], np.arange(len(time) + 1))
             above = tree.parent[order]
-            begins, ends = tree.time[above] - slack, tree.time[order] - slack
+            begins = tree.time[above] - slack
+            ends = tree.time[order] - slack
             for state, children in enumerate(children_of(topology)):
                 if children:
                     clade = slice(bounds[state], bounds[topology.end[state]])
@@ -74,10 +75,10 @@ class Assignment:
         return mothers / len(self.lineages), committed / len(self.lineages)
 
 
-def paper_estimates(assignment: Assignment, timeline: Timeline) -> Columns:
+def paper_estimates(assignment: Assignment, start: float) -> Columns:
     topology = assignment.topology
     _, mean_time = assignment.ice_summary()
-    time = not_before_parents(topology, np.nan_to_num(mean_time, nan=timeline.start))
+    time = not_before_parents(topology, np.nan_to_num(mean_time, nan=start))
     mothers, committed = assignment.branch_counts(time)
     return {
         "commitment_time": time,
@@ -88,14 +89,14 @@ def paper_estimates(assignment: Assignment, timeline: Timeline) -> Columns:
     }
 
 
-def not_before_parents(topology: Tree, time: NDArray[np.float64]) -> NDArray[np.float64]:
+def not_before_parents(topology: Tree, time: Floats) -> Floats:
     time = time.copy()
     for state in range(1, len(time)):
         time[state] = max(time[state], time[topology.parent[state]])
     return time
 
 
-def sister_shares(topology: Tree, amounts: NDArray[np.float64]) -> NDArray[np.float64]:
+def sister_shares(topology: Tree, amounts: Floats) -> Floats:
     """Each state's share of the amount among its sisters; NaN where they have none."""
     total = np.append(np.bincount(topology.parent[1:], amounts[1:], len(amounts)), 0)[topology.parent]
     return np.divide(amounts, total, out=np.full(len(amounts), np.nan), where=total > 0)

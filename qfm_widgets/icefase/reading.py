@@ -14,6 +14,7 @@ from ..io import Table, TableLike, as_anndata, check_roles
 from ..io.cell_table import TYPE_HEADERS, CellTable, match_cells, open_cells, read_types
 from ..io.table import Columns
 from ..tree import Tree, TreeLike, as_tree
+from .draws import Draws
 from .result import IceFaseResult
 
 
@@ -23,6 +24,7 @@ class Inputs:
 
     trees: tuple[Tree, ...]
     types: tuple[xr.DataArray, ...]  # for each tree, in the order of its leaves; "" where a cell has none
+    draws: tuple[Draws | None, ...]  # for each tree; None for a bare one
     time_unit: str
     simulated: bool
     notes: tuple[Note, ...]
@@ -98,13 +100,15 @@ def read(
         _read_one(source, table, root_time, timed, columns, is_shared)
         for source, table in zip(sources, tables, strict=True)
     ]
-    return replace(replicates[0] if len(replicates) == 1 else _together(replicates), time_unit=units.pop())
+    inputs = replace(replicates[0] if len(replicates) == 1 else _together(replicates), time_unit=units.pop())
+    return replace(inputs, draws=tree.draws) if isinstance(tree, IceFaseResult | Inputs) else inputs
 
 
 def _as_read(earlier: IceFaseResult | Inputs, root_time: float | None) -> Inputs:
     return Inputs(
         trees=tuple(tree.with_root_time(root_time) for tree in earlier.trees),
         types=earlier.types,
+        draws=earlier.draws,
         time_unit=earlier.time_unit,
         simulated=earlier.simulated,
         notes=earlier.input_notes if isinstance(earlier, IceFaseResult) else earlier.notes,
@@ -118,6 +122,7 @@ def _together(replicates: list[Inputs]) -> Inputs:
     return Inputs(
         trees=tuple(one.trees[0] for one in replicates),
         types=tuple(one.types[0] for one in replicates),
+        draws=tuple(one.draws[0] for one in replicates),
         time_unit=replicates[0].time_unit,
         simulated=any(one.simulated for one in replicates),
         notes=tuple(note.about(f"Replicate {number}") for number, one in numbered for note in one.notes),
@@ -149,6 +154,7 @@ def _read_one(
     return Inputs(
         trees=(tree,),
         types=(xr.DataArray(labels, {"cell": tree.leaf_names}, name="type"),),
+        draws=(Draws.held_by(source, tree),),
         time_unit="day",
         simulated=is_simulated(source) or is_simulated(types),
         notes=(*tree_notes, *table.notes),

@@ -5,15 +5,14 @@ from itertools import count
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
-from ..core import InputError, listing
+from ..core import Floats, InputError, listing
 from ..tree import Tree, TreeLike, as_tree
 
 
-def average_linkage(distance: NDArray[np.float64], types: pd.Index) -> Tree:
+def average_linkage(distance: Floats, types: pd.Index) -> Tree:
     # Rounded, so that a tie stays a tie in any unit of time.
     relative = np.round(squareform(distance, checks=False) / (distance.max() or 1), 10)
     return Tree.from_linkage(linkage(relative, "average"), types, np.nan)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..core import InputError
 from ..icefase import IceFaseResult
 from ..icefase.ice import sister_shares
 from ..tree import FateMap, children_of
@@ -14,21 +15,38 @@ _LEAST_CELLS = 2  # to each daughter state
 
 
 def fate_map_of(pilot: IceFaseResult) -> FateMap:
-    """A map with the pilot's topology and biases, whose doubling times and deaths are set to meet its times and sizes.
+    """What map would give an experiment like my pilot? One with its topology, biases, times and sizes.
 
-    A state that the pilot puts less than a cell cycle after its parent is moved to one cycle after it. The paper's
-    method gives sizes that are too small for undersampled states, and so a plan that is too hopeful.
+    A state that the pilot puts less than a cell cycle after its parent is moved to one cycle after it. An unresolved
+    state grows at the typical rate, and shares its cells evenly. The paper's method gives sizes that are too small for
+    undersampled states, and so a plan that is too hopeful.
 
+    Parameters
+    ----------
+    pilot : IceFaseResult
+        The map inferred from the pilot.
+
+    Returns
+    -------
+    FateMap
+        A map that `qw.fatemap.simulate` and `plan` take.
+
+    Examples
+    --------
     >>> from qfm_widgets import fatemap, icefase
     >>> pilot = icefase.infer(fatemap.simulate("((A:6,B:6):2,C:8):2;", sites=0, rng=1))
     >>> fate_map_of(pilot)
     <FateMap: 3 types, 2 progenitor states, sampled at 10>
     """
+    if pilot.states["commitment_time"].isnull().all():
+        raise InputError(
+            "The pilot resolves no state, so it gives no map to simulate. Describe one with qw.fatemap.read."
+        )
     topology = pilot.topology
     end = pilot.topology.sampling_time
     size = pilot.states["population_size"].to_series().reindex(topology.names).to_numpy()
     edges = pilot.edges.to_dataframe().set_index("target").reindex(topology.names)
-    weight = edges["bias"] if "bias_low" in edges else edges["committed_edges"] + 1
+    weight = edges["bias"].fillna(1) if "bias_low" in edges else edges["committed_edges"] + 1
     share = np.nan_to_num(sister_shares(topology, weight.to_numpy()), nan=1.0)
     typical = max(_typical_cycle(pilot), end / _MOST_DOUBLINGS)
     # For each state: when its first cells are born, and how many mothers they have.
@@ -39,8 +57,9 @@ def fate_map_of(pilot: IceFaseResult) -> FateMap:
         parent = topology.names[topology.parent[state]] if state else ""
         row = {"state": topology.names[state], "parent": parent, "share": share[state], "doubling_time": typical}
         if daughters:
-            wanted = max(min(size[state], _MOST_CELLS), _LEAST_CELLS * len(daughters), mothers[state])
             lasts = max(topology.time[state] - born[state], 0)
+            grown = mothers[state] * 2 ** (lasts / typical) if np.isnan(size[state]) else size[state]
+            wanted = max(min(grown, _MOST_CELLS), _LEAST_CELLS * len(daughters), mothers[state])
             doublings = math.log2(wanted / mothers[state])
             cycles = max(math.ceil(doublings - 0.1), round(lasts / typical / 1.5))
             if state and lasts < cycles * typical / 2:  # it would have to divide more than twice as fast as is typical

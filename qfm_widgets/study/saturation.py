@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -30,17 +29,38 @@ def saturation(
     rng: RngLike = 0,
     executor: Executor | None = None,
 ) -> xr.Dataset:
-    """Refit on random `fractions` of each type's cells, and say which estimates have settled.
+    """Did I sequence enough? Refit on random fractions of each type's cells, and see which estimates have settled.
 
-    Over (`state`, `fraction`, `repeat`) come `found` (the state is in the subsample's own topology) and, on the full
-    topology, `commitment_time`, `population_size` and the `bias` towards the first daughter. The fractions 0.5 and 1
-    are always among them. An estimate has settled if halving the cells moves it, as a root mean square, by less than
-    `time_tolerance` (by default 3% of the sampling time), `size_factor` or `bias_tolerance`, and, by the default
-    method, over a quarter of the state's cells have sampled progeny: `time_settled`, `size_settled`, `bias_settled`.
-    `state_settled` means found in 80% of the halves.
+    An estimate has settled if halving the cells moves it, as a root mean square, by less than its tolerance and, by the
+    default method, over a quarter of the state's cells have sampled progeny. The trees are pruned and not rebuilt, so
+    this asks whether more cells would help, not whether more sites would.
 
-    The trees are pruned and not rebuilt, so this asks whether more cells would help, not whether more sites would.
+    Parameters
+    ----------
+    result : IceFaseResult
+        The map from all the cells.
+    fractions : list of float
+        The shares of the cells to keep. 0.5 and 1 are always among them.
+    repeats : int
+        The subsamples of each size.
+    time_tolerance : float, optional
+        By default 3% of the sampling time.
+    size_factor, bias_tolerance : float
+        The tolerances of a size, as a factor, and of a bias.
+    rng : int or numpy.random.Generator
+        The seed.
+    executor : concurrent.futures.Executor, optional
+        Where to run the fits.
 
+    Returns
+    -------
+    xarray.Dataset
+        By `state`, `fraction` and `repeat`: `found` (the state is in the subsample's own topology) and, on the full
+        topology, `commitment_time`, `population_size` and the `bias` towards the first daughter. By `state`: `fates`,
+        `time_settled`, `size_settled`, `bias_settled`, and `state_settled` (found in 80% of the halves).
+
+    Examples
+    --------
     >>> from qfm_widgets import fatemap
     >>> result = icefase.infer(fatemap.simulate("((A:2,B:2):6,C:8):2;", sites=0, rng=1))
     >>> saturation(result, fractions=[0.5], repeats=4, rng=1)["size_settled"].values.tolist()
@@ -88,15 +108,14 @@ def saturation(
 
 def _subsampled(result: IceFaseResult, seed: int, task: tuple[float, int]) -> np.ndarray:
     share, repeat = task
-    trees = []
-    types = []
-    for replicate, (tree, labels) in enumerate(zip(result.trees, result.types, strict=True)):
+    kept = []
+    for replicate, labels in enumerate(result.types):
         # In the order of names first, so that the draw ignores how the tree was written.
         cells = labels.to_series().sort_index().sample(frac=1, random_state=stream(seed, repeat, replicate))
         by_type = cells.groupby(cells)
-        trees.append(tree.subtree(cells.index[by_type.cumcount() < share * by_type.transform("size")]))
-        types.append(labels.sel(cell=trees[-1].leaf_names))
-    fewer = replace(result, trees=tuple(trees), types=tuple(types))
+        chosen = by_type.cumcount() < share * by_type.transform("size")
+        kept.append(chosen.reindex(labels.indexes["cell"]).to_numpy())
+    fewer = result.of_replicates(range(len(kept)), kept)
     fixed = icefase.infer(fewer, topology=result.topology.to_newick(), cutoff=0.0)
     return _estimates(result, icefase.infer(fewer, topology=None), fixed)
 

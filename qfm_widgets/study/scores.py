@@ -5,6 +5,7 @@ import xarray as xr
 
 from ..fatemap import Run
 from ..icefase import IceFaseResult
+from ..icefase.coalescent.estimates import LEVEL
 from ..icefase.ice import sister_shares
 from ..tree import Tree, children_of, fates_of, kendall_colijn
 
@@ -32,11 +33,26 @@ def match_states(true: Tree, inferred: Tree, *, strict: bool = True) -> np.ndarr
 
 
 def state_errors(run: Run, result: IceFaseResult) -> xr.Dataset:
-    """Each true progenitor beside the inferred state with the same fates; NaN where there is none.
+    """How wrong is each state of an inferred map?
 
-    `resolved` says that the daughters match too. The bias is that towards the first daughter. For the paper's method
-    it has one pseudocount for each daughter, as in the paper's figures.
+    Parameters
+    ----------
+    run : Run
+        The simulated experiment.
+    result : IceFaseResult
+        The map inferred from it.
 
+    Returns
+    -------
+    xarray.Dataset
+        For each true progenitor `state`: the `inferred_state` with the same fates, and whether their daughters match
+        too (`resolved`); its `sampling_fraction` and `pscov`; and `true_time`, `time` and `time_error` (in the map's
+        unit), `true_size`, `size` (cells) and `log2_size_error`, `true_bias`, `bias` and `bias_error`, with any 90%
+        intervals. They are NaN where there is no estimate. The bias is that towards the first daughter; for the paper's
+        method it has one pseudocount for each daughter, as in the paper's figures.
+
+    Examples
+    --------
     >>> from qfm_widgets import fatemap, icefase
     >>> run = fatemap.simulate("((A:6,B:6):2,C:8):2;", cells_per_type=20, rng=1)
     >>> state_errors(run, icefase.infer(run))["resolved"].values.tolist()
@@ -81,12 +97,33 @@ def state_errors(run: Run, result: IceFaseResult) -> xr.Dataset:
         "log2_size_error": np.log2(columns["size"] / columns["true_size"]),
         "bias_error": columns["bias"] - columns["true_bias"],
     }
-    return xr.Dataset({name: ("state", values) for name, values in columns.items()}, {"state": true.names[inner]})
+    return xr.Dataset(
+        {
+            name: ("state", values, {"level": LEVEL} if name.endswith(("_low", "_high")) else {})
+            for name, values in columns.items()
+        },
+        {"state": true.names[inner]},
+    )
 
 
 def score(run: Run, result: IceFaseResult) -> dict[str, float]:
-    """`clades` (the share of true states below the root that were found), `kc0`, and three RMSEs over resolved states.
+    """How close is an inferred map to the true one, in a few numbers?
 
+    Parameters
+    ----------
+    run : Run
+        The simulated experiment.
+    result : IceFaseResult
+        The map inferred from it.
+
+    Returns
+    -------
+    dict
+        `clades`, the share of true states below the root that were found; `kc0`, the Kendall-Colijn distance of the
+        topologies; and `time_rmse`, `log2_size_rmse` and `bias_rmse` over the resolved states.
+
+    Examples
+    --------
     >>> from qfm_widgets import fatemap, icefase
     >>> run = fatemap.simulate("((A:6,B:6):1.5,C:7.5):2;", sites=0, rng=1)
     >>> scores = score(run, icefase.infer(run))
@@ -94,7 +131,7 @@ def score(run: Run, result: IceFaseResult) -> dict[str, float]:
     (1.0, True)
     """
     errors = state_errors(run, result)
-    resolved = errors["resolved"].to_numpy()
+    resolved = errors["resolved"].to_numpy() & errors["time"].notnull().to_numpy()
     found = errors["inferred_state"].to_numpy()[1:] != ""
     true = run.fate_map.tree.subtree(result.topology.leaf_names)
     scores = {

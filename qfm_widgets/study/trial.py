@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import xarray as xr
@@ -14,18 +14,37 @@ from ..icefase import IceFaseResult
 from ..tree import Tree
 from .scores import score, state_errors
 
-# The method for the cell tree (None for the true tree), and that for the fate map.
+
+class Methods(NamedTuple):
+    tree: str | None  # None for the true tree
+    fate_map: str
+
+
 METHODS = {
-    "default": ("default", "default"),
-    "quick": ("paper", "default"),
-    "paper": ("paper", "paper"),
-    "true tree": (None, "default"),
+    "default": Methods(tree="default", fate_map="default"),
+    "quick": Methods(tree="paper", fate_map="default"),
+    "paper": Methods(tree="paper", fate_map="paper"),
+    "true tree": Methods(tree=None, fate_map="default"),
 }
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Trial(Run):
-    """A simulated run with the fate map that its barcodes gave back."""
+    """A simulated run, with the fate map that its barcodes gave back.
+
+    Attributes
+    ----------
+    method : str
+        As in `recover`.
+    recovered : IceFaseResult
+        The inferred map.
+    plan : xarray.Dataset or None
+        A sweep of designs on the same map, if the widget made one.
+    errors : xarray.Dataset
+        See `state_errors`.
+    scores : dict
+        See `score`.
+    """
 
     kind = "study.trial"
     method: str
@@ -57,18 +76,29 @@ def cell_tree(run: Run, *, method: str = "default") -> phylotime.PhylotimeResult
     return phylotime.infer(run.barcodes, cells=run.types, time_unit=run.fate_map.time_unit, method=method, **clock)
 
 
-def inferred_tree(run: Run, method: str) -> Tree:
+def inferred_tree(run: Run, method: str) -> Tree | phylotime.PhylotimeResult:
     check_choice("method", method, METHODS)
-    tree_method = METHODS[method][0]
-    return cell_tree(run, method=tree_method).tree if tree_method else run.tree
+    tree_method = METHODS[method].tree
+    return cell_tree(run, method=tree_method) if tree_method else run.tree
 
 
 def recover(run: Run, *, method: str = "default") -> Trial:
-    """Infer the cell tree and the fate map from a run's barcodes, and score them against the truth.
+    """How much of its true map does a simulated experiment give back? Infer the tree and the map, and score them.
 
-    `method` is "default", "paper", "quick" (the paper's tree, then the default fate map) or "true tree" (which shows
-    what sampling alone costs).
+    Parameters
+    ----------
+    run : Run
+        From `qw.fatemap.simulate`.
+    method : {"default", "paper", "quick", "true tree"}
+        "quick" takes the paper's tree and then the default fate map. "true tree" shows what sampling alone costs.
 
+    Returns
+    -------
+    Trial
+        The run, with the `recovered` map, its `errors` by state and its `scores`.
+
+    Examples
+    --------
     >>> from qfm_widgets import fatemap
     >>> run = fatemap.simulate("((A:6,B:6):2,C:8):2;", rng=1)
     >>> recover(run, method="quick").scores["clades"]
@@ -76,5 +106,5 @@ def recover(run: Run, *, method: str = "default") -> Trial:
     """
     with previews_as(None):  # a half-refined cell tree is no preview of a trial
         tree = inferred_tree(run, method)
-    recovered = icefase.infer(tree, run.types, method=METHODS[method][1], time_unit=run.fate_map.time_unit)
+    recovered = icefase.infer(tree, run.types, method=METHODS[method].fate_map, time_unit=run.fate_map.time_unit)
     return Trial(**{field.name: getattr(run, field.name) for field in fields(Run)}, method=method, recovered=recovered)

@@ -9,54 +9,106 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qfm_widgets as qw
-from qfm_widgets.icefase.encounters import BINS, Timeline
-from qfm_widgets.icefase.lineage import Lineage
-from qfm_widgets.icefase.timing import ordered_posterior
+from qfm_widgets.icefase.coalescent.encounters import APART, BINS, FOUNDERS, SHARES, Timeline, in_steps
+from qfm_widgets.icefase.coalescent.noise import shifts_between_draws
+from qfm_widgets.icefase.coalescent.preference import Preferences
+from qfm_widgets.icefase.coalescent.timing import ordered_posterior
+from qfm_widgets.icefase.draws import Draws
 
 
 def tangled(seed):
-    """A tree with polytomies and, in every other one, types shuffled; as a timeline."""
+    """A binary tree whose leaves are named by number, their types (shuffled in every other one), and its timeline."""
     generator = np.random.default_rng(seed)
-    run = qw.fatemap.simulate(qw.fatemap.random(4, rng=seed), cells_per_type=10, sites=0, rng=seed)
-    tree = run.tree.collapsed(generator.random(len(run.tree.parent)) < 0.2)
-    labels = run.types.sel(cell=tree.leaf_names).values
-    labels = generator.permutation(labels) if seed % 2 else labels
-    return Timeline([Lineage.of(tree, labels, pd.Index(run.fate_map.types))], 0.0, 11.5)
+    run = qw.fatemap.simulate(qw.fatemap.random(4, rng=seed), cells_per_type=10, divisions="random", sites=0, rng=seed)
+    types = pd.Index(run.fate_map.types)
+    codes = types.get_indexer(run.types.sel(cell=run.tree.leaf_names).values)
+    codes = generator.permutation(codes) if seed % 2 else codes
+    draws = Draws.resolving(run.tree, generator)
+    joins = in_steps(11.5 - draws.gap, 0, 11.5, APART)
+    return run.tree, codes, Timeline(types, draws.leaf, codes.astype(np.int16)[draws.leaf], joins, 0.0, 11.5)
+
+
+def halves(tree, of_leaves):
+    """For each node, the mean of its daughters' values; each node's bin; and the nodes that cross each bin's end."""
+    values = np.zeros((len(tree.parent), *np.shape(of_leaves)[1:]))
+    values[tree.leaves] = of_leaves
+    for node in range(len(values) - 1, 0, -1):
+        values[tree.parent[node]] += values[node] / 2
+    bins = np.where(tree.is_leaf, BINS, (tree.time / 11.5 * BINS).astype(int))
+    crossing = [[v for v in range(1, len(bins)) if bins[tree.parent[v]] <= here < bins[v]] for here in range(BINS)]
+    return values, bins, crossing
 
 
 @given(st.integers(0, 1000))
 def test_encounters_equal_their_plain_twin(seed):
-    timeline = tangled(seed)
-    lineage = timeline.lineages[0]
-    side = {
-        cell: int(code == 3) for cell, code in zip(lineage.tree.leaf_names, lineage.codes, strict=True) if code != 1
-    }
-    tree = lineage.tree.subtree(side)
-    kinds = [{side[cell] for cell in tree.leaf_names[a:b]} for a, b in zip(*tree.leaf_ranges, strict=True)]
-    bins = np.where(tree.is_leaf, BINS, np.round(tree.time / timeline.step, 7).astype(int))
+    whole, codes, timeline = tangled(seed)
+    tree = whole.subtree(whole.leaf_names[codes != 1])
+    part, bins, crossing = halves(tree, codes[codes != 1] == 3)
+
+    def across(a, b):
+        return part[a] * (1 - part[b]) + part[b] * (1 - part[a])
+
     expected = np.zeros((3, BINS))
     for node in np.flatnonzero(~tree.is_leaf):
-        daughters = [kinds[d] for d in np.flatnonzero(tree.parent == node)]
-        pairs = list(itertools.combinations(daughters, 2))
-        for a, b in pairs:
-            if len(a) == len(b) == 1:
-                expected[:2, bins[node]] += np.array([a != b, 1]) * (len(daughters) - 1) / len(pairs)
-    for here in range(BINS):
-        crossing = [
-            kinds[v] for v in range(1, len(kinds)) if bins[tree.parent[v]] <= here < bins[v] and len(kinds[v]) == 1
-        ]
-        expected[2, here] = np.mean([a != b for a, b in itertools.combinations(crossing, 2)] or [0])
-    np.testing.assert_allclose(timeline.encounters((0, 2), (3,))[:, 0], expected, atol=1e-12)
+        share = np.mean([across(*pair) for pair in itertools.combinations(crossing[bins[node]], 2)])
+        expected[:, bins[node]] += across(*np.flatnonzero(tree.parent == node)), 1, share
+    counts = timeline.encounters((0, 2), (3,))
+    np.testing.assert_allclose([counts[0], counts[1:].sum(axis=0), SHARES @ counts[1:]], expected, atol=1e-9)
+
+
+@given(st.integers(0, 1000))
+def test_preferences_equal_their_plain_twin(seed):
+    tree, codes, timeline = tangled(seed)
+    parts, bins, crossing = halves(tree, np.eye(4)[codes])
+    joins, chances = np.zeros((2, 4, 4, 24))
+    for node in np.flatnonzero(~tree.is_leaf):
+        pair = np.outer(*parts[tree.parent == node])
+        lineages = parts[crossing[bins[node]]].mean(axis=0)
+        joins[..., bins[node] // 4] += pair + pair.T
+        chances[..., bins[node] // 4] += 2 * np.outer(lineages, lineages)
+    found = Preferences.of(timeline)
+    np.testing.assert_allclose([found.joins, found.chances], [joins, chances], atol=1e-9)
 
 
 def test_pairs_of_lineages_equal_a_fine_sum():
-    timeline = tangled(2)
-    tree = timeline.lineages[0].tree
+    tree, _, timeline = tangled(2)
     joins, pairs, _ = timeline.coalescences((0, 1, 2, 3))
     moments = timeline.at(np.arange(0.5, BINS * 200) / 200)[:, None]
-    lineages = 1 + ((tree.time < moments) * np.maximum(tree.n_children - 1, 0)).sum(axis=1)
-    np.testing.assert_allclose(pairs, (lineages * (lineages - 1) / 2).reshape(BINS, -1).mean(axis=1), rtol=0.01)
+    lineages = 1 + ((tree.time < moments) & ~tree.is_leaf).sum(axis=1)
+    assert pairs.sum() == pytest.approx((lineages * (lineages - 1) / 2).mean() * BINS, rel=0.01)
     assert joins.sum() == 39
+
+
+def test_founders_count_as_lineages_and_separate_clones_do_not():
+    def timeline(between):
+        cells = np.arange(4)[None]
+        return Timeline(pd.Index(["a", "b"]), cells, cells // 2, np.array([[10, between, 10, APART]]), 0.0, 1.0)
+
+    assert timeline(FOUNDERS).coalescences((0, 1))[1:, 20].tolist() == [6, 4]
+    assert timeline(APART).coalescences((0, 1))[1:, 20].tolist() == [2, 2]
+    # Pure clones show that the fates had parted only if their cells could have mixed.
+    assert SHARES @ timeline(FOUNDERS).encounters((0,), (1,))[1:, 10] == pytest.approx(2 * 2 / 3)
+    assert SHARES @ timeline(APART).encounters((0,), (1,))[1:, 10] == 0
+
+
+@given(st.integers(0, 1000))
+def test_resolving_polytomies_keeps_every_clade_and_its_time(seed):
+    whole, generator = tangled(seed)[0], np.random.default_rng(seed)
+    tree = whole.collapsed(generator.random(len(whole.parent)) < 0.6)
+    draws = Draws.resolving(tree, generator)
+    assert len({row.tobytes() for row in draws.gap}) > 1
+    for leaf, gap in zip(draws.leaf, draws.gap, strict=True):
+        for node in np.flatnonzero(~tree.is_leaf):
+            places = np.flatnonzero((tree.leaf_ranges[0][node] <= leaf) & (leaf < tree.leaf_ranges[1][node]))
+            assert np.ptp(places) == len(places) - 1
+            assert gap[places[:-1]].max() == pytest.approx(11.5 - tree.time[node])
+
+
+def test_shifts_are_those_of_a_pair_of_cells_between_draws():
+    cells = np.array([[0, 1, 2], [0, 2, 1]])
+    joins = np.array([[80, 20, APART], [50, 20, APART]])
+    shifts = shifts_between_draws(Timeline(pd.Index(["a"]), cells, 0 * cells, joins, 0.0, 1.0))
+    assert (shifts[80].argmax(), shifts[50].argmax(), shifts[20].argmax()) == (20, 20, 20)
 
 
 def test_the_ordered_posterior_equals_enumeration():
@@ -123,8 +175,10 @@ def test_tiny_and_meaningless_trees_give_ordered_finite_intervals(seed, cells):
         (result.states, "population_size", "size"),
         (result.edges, "bias", "bias"),
     ]:
+        table = table.to_dataframe().dropna(subset=name)
         assert ((table[f"{prefix}_low"] <= table[name]) & (table[name] <= table[f"{prefix}_high"])).all()
         assert np.isfinite(table[f"{prefix}_high"]).all()
+    assert result.states["commitment_time"].isnull().equals(result.states["unresolved"])
     assert (result.topology.lengths >= 0).all()
 
 
@@ -141,5 +195,6 @@ def test_only_the_changed_state_differs_between_conditions(replicates):
     assert table["fates"].values[table["differs"].values].tolist() == ["Gut+Liver"]
     shift = table["difference"].sel(measure="commitment_time")[table["differs"]]
     assert shift.item() == pytest.approx(-1.56, abs=0.3)
+    assert 0.2 < table["detectable"].sel(measure="commitment_time")[table["differs"]] < 1.56
     named = qw.icefase.compare(control, control, states=["Gut+Liver"])
     assert (named["fates"].item(), named["p_adjusted"].min()) == ("Gut+Liver", 1)

@@ -54,7 +54,7 @@ def test_a_pair_that_no_node_separates_is_reported():
     other = "(c1:2,(a1:1,c2:1):1);"
     pooled = qw.icefase.infer([other, other.replace("a1", "b1")], TYPES, method="paper")
     assert any("No node separates 'a and b'" in note for note in pooled.notes)
-    assert any("Replicate 1 has no cell of the type(s) 'b'" in note for note in pooled.notes)
+    assert any("Replicate 1 has no cell of 'b'" in note for note in pooled.notes)
 
 
 def test_replicates_pool_their_ices_and_average_their_counts():

@@ -10,6 +10,8 @@ SMALL = {
     "cells_per_type": [2, 40],
     "sites": [3, 40],
     "repeats": 2,
+    "most_repeats": 5,
+    "widen": False,
     "method": "quick",
     "target": {"clades": 0.8},
     "rng": 0,
@@ -25,7 +27,9 @@ def test_the_plan_picks_the_cheapest_design_that_meets_the_target(designs):
     assert designs["clades"].dims == ("cells_per_type", "sites", "rates", "dropout", "replicates", "repeat")
     best = qw.study.cheapest(designs)
     assert (best["cells_per_type"], best["sites"], best["sequenced_cells"]) == (40, 40, 320)
-    assert qw.study.cheapest(designs, {"time_rmse": 100})["sequenced_cells"] == 16
+    runs = designs["clades"].count("repeat")
+    assert (runs.sel(cells_per_type=2).max(), runs.where(designs["best"]).max()) == (2, 5)
+    assert qw.study.cheapest(designs, {"time_rmse": 100})["sequenced_cells"] == 320  # the others have too few runs
     assert qw.study.cheapest(designs, {"time_rmse": 0}) is None
 
 
@@ -33,12 +37,34 @@ def test_the_plan_is_the_same_on_any_executor_and_streams_its_runs(designs):
     previews = []
     with ThreadPoolExecutor(3) as executor, qw.watch(qw.Watcher(on_preview=previews.append)):
         assert qw.study.plan(embryo(), executor=executor, **SMALL).identical(designs)
-    assert [int(part["clades"].count()) for part in previews] == list(range(1, 9))
+    assert [int(part["clades"].count()) for part in previews] == list(range(1, int(designs["clades"].count()) + 1))
+    assert not any(part["best"].any() for part in previews)
+
+
+def test_two_lucky_runs_pass_no_target(designs):
+    lucky = designs.isel(repeat=[0, 1]).assign(clades=lambda part: part["clades"] * 0 + 1)
+    assert qw.study.cheapest(lucky, {"clades": 0.8}) is None
+
+
+def test_the_sweep_widens_when_its_smallest_sample_is_enough():
+    designs = qw.study.plan("((A:6,B:6):2,C:8):2;", cells_per_type=[200, 400], sites=1, method="true tree", rng=0)
+    assert designs["cells_per_type"].values.tolist() == [50, 100, 200, 400]
+    assert designs.attrs["advice"].endswith("50 of each type, with 1 site. No smaller sample was tried.")
+
+
+def test_a_comparison_of_two_conditions_is_sized_by_its_power():
+    early, late = (f"((A:{9 - t},B:{9 - t})AB:{t - 2},C:7):2;" for t in (4, 5))
+    options = {"cells_per_type": [5, 200], "sites": 1, "method": "true tree", "widen": False, "rng": 0}
+    designs = qw.study.plan(early, versus=late, state="AB", **options)
+    assert qw.study.cheapest(designs)["sequenced_cells"] == 1200
+    assert designs["power"].sel(cells_per_type=5).mean() < 0.5
 
 
 def test_every_axis_of_the_design_acts():
     axes = {"rates": ["slow", 0.2], "dropout": [0, 0.8], "replicates": [1, 2]}
-    designs = qw.study.plan(embryo(), cells_per_type=30, sites=30, repeats=1, method="paper", rng=0, **axes).squeeze()
+    designs = qw.study.plan(
+        embryo(), cells_per_type=30, sites=30, repeats=1, most_repeats=1, method="paper", rng=0, **axes
+    ).squeeze()
     assert designs["sequenced_cells"].values.tolist() == [240, 480]
     found = designs["clades"].sel(replicates=2)
     assert found.sel(rates="0.2", dropout=0) > max(
@@ -59,7 +85,10 @@ def test_a_pilot_gives_a_map_with_its_own_times_and_sizes():
     truth = qw.fatemap.truth(qw.study.fate_map_of(pilot)).sel(state=pilot.states["state"])
     np.testing.assert_allclose(truth["commitment_time"], pilot.states["commitment_time"], atol=0.05)
     np.testing.assert_allclose(truth["population_size"], pilot.states["population_size"], rtol=0.35)
-    assert qw.study.plan(pilot, cells_per_type=60, sites=1, repeats=1, method="true tree", rng=0)["clades"] == 1
+    assert (
+        qw.study.plan(pilot, cells_per_type=60, sites=1, repeats=1, most_repeats=1, method="true tree", rng=0)["clades"]
+        == 1
+    )
 
 
 @pytest.mark.parametrize("method", ["paper", "default"])
@@ -69,6 +98,10 @@ def test_any_pilot_gives_a_map_that_grows(method, seed):
     run = qw.fatemap.simulate(fate_map, cells_per_type=2 + 5 * seed, sampling="proportional", sites=8, rng=seed)
     tree = qw.study.cell_tree(run, method="paper").tree
     pilot = qw.icefase.infer(tree, run.types, method=method, root_time=0 if seed % 2 else None, cutoff=0.1 * (seed % 3))
+    if pilot.states["commitment_time"].isnull().all():
+        with pytest.raises(qw.InputError, match="resolves no state"):
+            qw.study.fate_map_of(pilot)
+        return
     again = qw.fatemap.simulate(qw.study.fate_map_of(pilot), sampling="capped", sites=0, rng=0)
     assert qw.tree.robinson_foulds(again.fate_map.tree, pilot.topology) == 0
 
