@@ -1,11 +1,14 @@
 """What several test modules share."""
 
+import inspect
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+
+import qfm_widgets as qw
 
 ROOT = Path(__file__).resolve().parents[1]
 WORDS = ["fatemap", "phylotime", "icefase", "clinc", "san", "hspc", "memory"]
@@ -22,3 +25,12 @@ class PicklingExecutor(ThreadPoolExecutor):
 
     def submit(self, *task):
         return super().submit(*pickle.loads(pickle.dumps(task)))
+
+
+def public_names():
+    """Everything that `qw` and its documented packages export, by its dotted name."""
+    found = {}
+    for prefix in ["", *(f"{package}." for package in [*WORDS, "study", "datasets", "tree"])]:
+        module = getattr(qw, prefix[:-1]) if prefix else qw
+        found |= {f"qw.{prefix}{name}": getattr(module, name) for name in module.__all__ if not name.startswith("_")}
+    return {name: value for name, value in found.items() if not inspect.ismodule(value)}

@@ -13,7 +13,8 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 # The limit is the whole process's, so the first job sets it and the last one lifts it.
-_lock, _limit = threading.RLock(), ExitStack()
+_lock = threading.RLock()
+_limit = ExitStack()
 _jobs = 0
 
 

@@ -1,10 +1,11 @@
 """Convergence diagnostics shared by the samplers."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from .arrays import Floats
 
 
-def rhat_and_ess(draws: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def rhat_and_ess(draws: Floats) -> tuple[Floats, Floats]:
     """Rank-normalised split R-hat and bulk ESS of an array (chain, draw, ...), from ArviZ."""
     from arviz_stats.base import array_stats  # slow to import, and only samplers need it
 

@@ -18,7 +18,15 @@ Advance = Callable[[float], None]
 
 @dataclass
 class Watcher:
-    """Receives the progress of the jobs that run inside `with watch(...)`, and can stop them."""
+    """Receives the progress of the jobs that run inside ``with watch(...)``, and can stop them.
+
+    Attributes
+    ----------
+    on_progress : callable, optional
+        Called with a label, and the fraction done or None.
+    on_preview : callable, optional
+        Called with each partial result.
+    """
 
     on_progress: Callable[[str, float | None], None] | None = None
     on_preview: Callable[[Any], None] | None = None
@@ -39,7 +47,26 @@ def current_watcher() -> Watcher | None:
 
 @contextmanager
 def watch(watcher: Watcher | None = None) -> Iterator[Watcher]:
-    """Send progress to `watcher` instead of the text bar. With no argument, run in silence."""
+    """Run jobs in silence, or follow their progress yourself.
+
+    Parameters
+    ----------
+    watcher : Watcher, optional
+        It gets the progress instead of the text bar. With none, nothing is shown.
+
+    Yields
+    ------
+    Watcher
+        The watcher, whose `cancel` stops the job.
+
+    Examples
+    --------
+    >>> steps = []
+    >>> with watch(Watcher(on_progress=lambda label, done: steps.append(label))), stage("Counting"):
+    ...     pass
+    >>> steps
+    ['Counting']
+    """
     watcher = watcher or Watcher()
     token = _watcher.set(watcher)
     try:
@@ -86,7 +113,9 @@ def stage(label: str) -> Iterator[Advance]:
 
     Only the outermost stage is shown. Without a watcher, a text bar appears after a second.
     """
-    watcher, nested, began = _watcher.get(), _in_stage.get(), time.monotonic()
+    watcher = _watcher.get()
+    nested = _in_stage.get()
+    began = time.monotonic()
     bars: list[tqdm] = []
 
     def advance(fraction: float) -> None:

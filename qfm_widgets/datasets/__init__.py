@@ -10,8 +10,20 @@ __all__ = ["at_hand", "citation", "example", "fetch", "files", "load"]
 
 
 def example(word: str) -> Any:
-    """A result on simulated data for any of the seven analyses. It needs no network.
+    """What does an analysis's result look like? One on simulated data, which needs no network.
 
+    Parameters
+    ----------
+    word : {"fatemap", "phylotime", "icefase", "clinc", "san", "hspc", "memory"}
+        The analysis.
+
+    Returns
+    -------
+    Result
+        The same as that analysis's own `example`.
+
+    Examples
+    --------
     >>> example("icefase").simulated
     True
     """

@@ -9,11 +9,23 @@ from typing import Any
 from urllib.parse import quote
 
 import pooch
+import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from .._registry import resolve
 from ..core import InputError, announce, check_choice
 
 HOST = "https://raw.githubusercontent.com"
+TIMEOUT = 30.0  # seconds of silence from the server
+# A room of students behind one address is often told to slow down (429). The waits double, from 2 to 16 s.
+RETRY = Retry(
+    total=5,
+    connect=1,
+    backoff_factor=1,
+    status_forcelist=(429, 500, 502, 503, 504),
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
 
 
 @dataclass(frozen=True)
@@ -51,25 +63,90 @@ def _local(name: str, file: str) -> Path | None:
 
 
 def files(name: str) -> list[str]:
-    """The files of a source: "qfm", "cassiopeia", "clinc", "san", "hspc" or "memory"."""
+    """Which files does a published data set have?
+
+    Parameters
+    ----------
+    name : str
+        A source, such as "clinc". The manual's page on workshops lists them.
+
+    Returns
+    -------
+    list of str
+        Their names.
+
+    Examples
+    --------
+    >>> files("clinc")
+    ['barcode_counts.tsv']
+    """
     return list(_source(name).files)
 
 
 def citation(name: str) -> str:
-    """Whom to cite for a source's data, and under what licence."""
+    """Whom should I cite for a data set, and what is its licence?
+
+    Parameters
+    ----------
+    name : str
+        A source, such as "clinc". The manual's page on workshops lists them.
+
+    Returns
+    -------
+    str
+        The paper, the repository and the licence.
+
+    Examples
+    --------
+    >>> citation("clinc").startswith("Cite Weinreb")
+    True
+    """
     source = _source(name)
     return f"Cite {source.cite}. From {source.repository} on GitHub, commit {source.commit[:7]}. {source.licence}"
 
 
 def at_hand(name: str) -> bool:
-    """Whether all the files of a source can be had without the network."""
+    """Can I use a data set without the network?
+
+    Parameters
+    ----------
+    name : str
+        A source, such as "clinc". The manual's page on workshops lists them.
+
+    Returns
+    -------
+    bool
+        Whether all its files are in your cache or in `$QFM_DATA_DIR`.
+
+    Examples
+    --------
+    >>> at_hand("clinc") in (True, False)
+    True
+    """
     return all(_local(name, file) or (_cache(name) / file).is_file() for file in files(name))
 
 
 def fetch(name: str, file: str | None = None) -> Path:
-    """The path of one of a source's files. With no `file`, get them all and return their folder.
+    """Where is a file of a published data set? It is downloaded into your cache if need be.
 
-    A copy in `$QFM_DATA_DIR/<name>/` is used first. Otherwise the file is downloaded into the user's cache.
+    A copy in `$QFM_DATA_DIR/<name>/` is used first.
+
+    Parameters
+    ----------
+    name : str
+        A source, such as "clinc". The manual's page on workshops lists them.
+    file : str, optional
+        One of its `files`; by default all.
+
+    Returns
+    -------
+    pathlib.Path
+        The file, or the folder of all of them.
+
+    Examples
+    --------
+    >>> if at_hand("clinc"):
+    ...     path = fetch("clinc", "barcode_counts.tsv")
     """
     source = _source(name)
     if file is None:
@@ -83,16 +160,57 @@ def fetch(name: str, file: str | None = None) -> Path:
     url = f"{HOST}/{source.repository}/{pinned.commit or source.commit}/{quote(pinned.path)}"
     announce(f"Fetching {file}")
     try:
-        return Path(pooch.retrieve(url, pinned.sha256, fname=file, path=_cache(name)))
+        return Path(pooch.retrieve(url, pinned.sha256, fname=file, path=_cache(name), downloader=_download))
     except (OSError, ValueError) as error:  # requests' errors are OSErrors; a wrong checksum is a ValueError
-        cause = "it arrived changed or cut off" if type(error) is ValueError else type(error).__name__
         raise InputError(
-            f"Could not download {file} ({cause}). Try again with a network, or get {url} on another computer, "
+            f"Could not download {file}: {_cause(error, _cache(name))} Or get {url} another way, "
             f"save it as <folder>/{name}/{file}, and set the environment variable QFM_DATA_DIR to <folder>."
         ) from error
 
 
+def _download(url: str, path: str, _: object) -> None:
+    with requests.Session() as session:
+        session.mount(HOST, HTTPAdapter(max_retries=RETRY))
+        response = session.get(url, timeout=TIMEOUT)
+    response.raise_for_status()
+    Path(path).write_bytes(response.content)
+
+
+def _cause(error: Exception, cache: Path) -> str:
+    if isinstance(error, requests.HTTPError):
+        answer = error.response
+        advice = "Try again in a few minutes." if answer.status_code in RETRY.status_forcelist else "It may have moved."
+        return f"the server answered {answer.status_code} ({answer.reason}). {advice}"
+    if isinstance(error, requests.ConnectionError | requests.Timeout):
+        return "the server could not be reached, or did not answer in time. Try again with a network."
+    if isinstance(error, requests.RequestException | ValueError):
+        return "it arrived changed or cut off. Try again."
+    return f"the cache {cache} cannot be written ({error}). Make it writable, or free some space."
+
+
 def load(name: str, *part: str, **options: Any) -> Any:
-    """A source's data, ready for its analysis. The first call downloads them; `citation(name)` says whom to cite."""
+    """What does an analysis say about published data? This gets them, ready for it.
+
+    The first call downloads them; `citation` says whom to cite.
+
+    Parameters
+    ----------
+    name : str
+        A source, such as "clinc". The manual's page on workshops lists them.
+    *part : str
+        Which part, for a source that has several.
+    **options
+        The source's own options.
+
+    Returns
+    -------
+    dict
+        The arguments of the analysis, to be passed with ``**``. Some parts of "hspc" are a model or a result.
+
+    Examples
+    --------
+    >>> if at_hand("clinc"):
+    ...     counts = load("clinc")["counts"]
+    """
     _source(name)
     return resolve(f"datasets.sources.{name}:load")(*part, **options)

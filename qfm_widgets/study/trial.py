@@ -65,8 +65,22 @@ class Trial(Run):
 
 
 def cell_tree(run: Run, *, method: str = "default") -> phylotime.PhylotimeResult:
-    """Phylotime on a run's barcodes, with the run's types and clock.
+    """What tree do a simulated run's barcodes give? Phylotime, with the run's types and clock.
 
+    Parameters
+    ----------
+    run : Run
+        From `qw.fatemap.simulate`.
+    method : {"default", "paper"}
+        As in `qw.phylotime.infer`.
+
+    Returns
+    -------
+    PhylotimeResult
+        The tree, ready for `qw.icefase.infer`.
+
+    Examples
+    --------
     >>> from qfm_widgets import fatemap
     >>> run = fatemap.simulate("((A:6,B:6):2,C:8):2;", cells_per_type=20, rng=1)
     >>> cell_tree(run, method="paper").tree.n_leaves

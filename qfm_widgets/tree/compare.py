@@ -24,10 +24,22 @@ _PAIRS_AT_ONCE = 1 << 20
 
 
 def robinson_foulds(a: TreeLike, b: TreeLike) -> float:
-    """The clades found in only one of two rooted trees, as a share of the clades of both (0 to 1).
+    """How many of their clades do two rooted trees not share?
 
     Single leaves and the whole tree do not count. A branch of length zero still makes a clade.
 
+    Parameters
+    ----------
+    a, b : tree
+        Two trees on the same leaves: Newick, a `Tree`, or a result that holds one.
+
+    Returns
+    -------
+    float
+        The clades found in only one tree, as a share of the clades of both: 0 to 1.
+
+    Examples
+    --------
     >>> robinson_foulds("(((A,B),C),D);", "((A,B),(C,D));")
     0.5
     """
@@ -39,8 +51,20 @@ def robinson_foulds(a: TreeLike, b: TreeLike) -> float:
 
 
 def matching_nodes(a: TreeLike, b: TreeLike) -> Ints:
-    """For each node of `a`, the node of `b` with the same leaves, or -1.
+    """Which clades of one tree are in another?
 
+    Parameters
+    ----------
+    a, b : tree
+        Two trees on the same leaves: Newick, a `Tree`, or a result that holds one.
+
+    Returns
+    -------
+    numpy.ndarray
+        For each node of `a`, the node of `b` with the same leaves, or -1.
+
+    Examples
+    --------
     >>> matching_nodes("((A,B),C);", "((A,C),B);").tolist()
     [0, -1, 2, 4, 3]
     """
@@ -59,11 +83,23 @@ def matching_nodes(a: TreeLike, b: TreeLike) -> Ints:
 
 
 def kendall_colijn(a: TreeLike, b: TreeLike, lam: float = 0.0) -> float:
-    """The Kendall-Colijn distance: `lam=0` compares topologies, `lam=1` branch lengths.
+    """How far apart are two trees in their topology or their branch lengths? The Kendall-Colijn distance.
 
-    It is the Euclidean distance between vectors that hold, for each pair of leaves, the depth of their common
-    ancestor below the root, and for each leaf the length of its branch.
+    Parameters
+    ----------
+    a, b : tree
+        Two trees on the same leaves: Newick, a `Tree`, or a result that holds one.
+    lam : float
+        From 0, which compares topologies, to 1, which compares branch lengths.
 
+    Returns
+    -------
+    float
+        The Euclidean distance between vectors that hold, for each pair of leaves, the depth of their common ancestor
+        below the root, and for each leaf the length of its branch.
+
+    Examples
+    --------
     >>> round(kendall_colijn("((A,B),C);", "((A,C),B);") ** 2)
     2
     """
@@ -79,8 +115,20 @@ def kendall_colijn(a: TreeLike, b: TreeLike, lam: float = 0.0) -> float:
 
 
 def pair_time_rmse(a: TreeLike, b: TreeLike) -> float:
-    """The root mean square difference, over all pairs of leaves, in the time since their common ancestor.
+    """How far do two trees disagree on when cells parted?
 
+    Parameters
+    ----------
+    a, b : tree
+        Two trees on the same leaves: Newick, a `Tree`, or a result that holds one.
+
+    Returns
+    -------
+    float
+        The root mean square difference, over all pairs of leaves, in the time since their common ancestor.
+
+    Examples
+    --------
     >>> pair_time_rmse("(A:1,B:1);", "(A:3,B:3);")
     2.0
     """
@@ -90,8 +138,24 @@ def pair_time_rmse(a: TreeLike, b: TreeLike) -> float:
 
 
 def triplet_error(a: TreeLike, b: TreeLike, *, triplets: int = 100_000, rng: RngLike = 0) -> float:
-    """The share of randomly drawn triplets of leaves that the two trees resolve differently.
+    """How often do two trees disagree on which two of three cells are closest?
 
+    Parameters
+    ----------
+    a, b : tree
+        Two trees on the same leaves: Newick, a `Tree`, or a result that holds one.
+    triplets : int
+        How many to draw at random.
+    rng : int or numpy.random.Generator
+        The seed.
+
+    Returns
+    -------
+    float
+        The share of the triplets that they resolve differently.
+
+    Examples
+    --------
     >>> triplet_error("((A,B),C);", "((A,C),B);")
     1.0
     """

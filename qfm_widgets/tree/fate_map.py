@@ -30,11 +30,31 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FateMap(Record):
-    """States in the preorder of `tree`, whose inner nodes are progenitors and whose leaves are terminal types.
+    """Which state gives rise to which, when, and how fast each grows.
 
-    A progenitor's time in `tree` is the one asked for. Cells commit at their last division up to that time;
-    `qw.fatemap.truth` gives the times, sizes and biases that follow. Edits return a new map.
+    Cells commit at their last division up to the time asked for; `qw.fatemap.truth` gives the times, sizes and biases
+    that follow. Edits return a new map.
 
+    Attributes
+    ----------
+    tree : Tree
+        The states, at the times asked for. Inner nodes are progenitors, and leaves are terminal types. The arrays
+        below have an entry for each of its nodes.
+    share : numpy.ndarray
+        Of the parent's symmetrically committing cells.
+    doubling_time : numpy.ndarray
+        The length of the cell cycle.
+    death, resting : numpy.ndarray
+        The share of the cells that die in each cycle, and of the living ones that sit it out.
+    asymmetric : numpy.ndarray
+        The share of the committing cells that give one daughter of each fate.
+    cycles : numpy.ndarray
+        Over how many cell cycles commitment is spread.
+    time_unit : str
+        The unit of all times.
+
+    Examples
+    --------
     >>> rows = [{"state": "Stem", "commitment_time": 3}, *({"state": s, "parent": "Stem"} for s in "AB")]
     >>> FateMap.from_rows(rows, sampling_time=8).change("A", share=0.7).split("B")
     <FateMap: 3 types, 2 progenitor states, sampled at 8>
@@ -42,12 +62,12 @@ class FateMap(Record):
 
     kind = "tree.fate_map"
     tree: Tree
-    share: Floats  # of the parent's symmetrically committing cells
+    share: Floats
     doubling_time: Floats
-    death: Floats  # share of the cells that die in each cycle
-    resting: Floats  # share of the living cells that sit out each cycle
-    asymmetric: Floats  # share of the committing cells that give one daughter of each fate
-    cycles: Floats  # over how many cell cycles commitment is spread
+    death: Floats
+    resting: Floats
+    asymmetric: Floats
+    cycles: Floats
     time_unit: str = "day"
     receipt: tuple[str, ...] = ()  # what `qw.fatemap.read` took from a table
 

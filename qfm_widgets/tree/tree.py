@@ -18,12 +18,29 @@ _ROUNDING = 1e-9  # of the tree's depth
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree(Record):
-    """Nodes are in preorder, so the root is 0 and the clade of node v is the slice `v:end[v]`."""
+    """A rooted tree of cells or states, with a time for each node.
+
+    Nodes are in preorder, so the root is 0 and the clade of node v is the slice ``v:end[v]``.
+
+    Attributes
+    ----------
+    parent : numpy.ndarray
+        Each node's parent; -1 for the root.
+    time : numpy.ndarray
+        From the founder (0) to sampling; NaN for a bare topology.
+    names : numpy.ndarray
+        "" for an unnamed inner node.
+
+    Examples
+    --------
+    >>> Tree.from_newick("((A:1,B:1):2,C:3):0.5;").leaf_names.tolist()
+    ['A', 'B', 'C']
+    """
 
     kind = "tree"
-    parent: Ints  # -1 for the root
-    time: Floats  # from the founder (0) to sampling; NaN for a bare topology
-    names: Names  # "" for an unnamed inner node
+    parent: Ints
+    time: Floats
+    names: Names
 
     @classmethod
     def build(cls, parent: ArrayLike, time: ArrayLike, names: ArrayLike) -> "Tree":
