@@ -177,7 +177,7 @@ def _download(url: str, path: str, _: object) -> None:
 
 
 def _cause(error: Exception, cache: Path) -> str:
-    if isinstance(error, requests.HTTPError):
+    if isinstance(error, requests.HTTPError) and error.response is not None:
         answer = error.response
         advice = "Try again in a few minutes." if answer.status_code in RETRY.status_forcelist else "It may have moved."
         return f"the server answered {answer.status_code} ({answer.reason}). {advice}"

@@ -93,7 +93,7 @@ def _margin(designs: xr.Dataset, name: str, bound: float) -> xr.DataArray:
     scores = designs[name]
     count = scores.count("repeat").clip(min=1)
     squares = ((scores - scores.mean("repeat")) ** 2).sum("repeat")
-    usual = float(squares.sum() / max((count - 1).sum(), 1))
+    usual = float(squares.sum()) / max(int((count - 1).sum()), 1)
     if name in _SHARES:  # a design that only just reaches the target scatters at least as a binomial does
         trials = designs.attrs.get("states", 1) if name == "clades" else 1
         usual = max(usual, bound * (1 - bound) / trials)
