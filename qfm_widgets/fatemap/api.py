@@ -124,6 +124,7 @@ def simulate(
         "speed": speed,
         "start_time": start_time,
         **faults,
+        "rng": seed,
     }
     site_table = xr.Dataset({"rate": ("site", recorder.rates, {"units": f"1/{fate_map.time_unit}"})})
     return Run(
