@@ -5,18 +5,21 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..core import Bools, Floats, InputError, Ints, Names, caution, counted, listing, look_alike, remark
 from .entries import BLANKS, is_number
 from .table import Table
+from .values import all_match
 
-_NO_LABEL = re.compile(
-    r"-1|no|n\.?a\.?|n\.?d\.?|missing|unknown|undefined|undetermined|"
-    r"(un|not[ _.-]?)(assigned|annotated|labell?ed|classified|barcoded|detected|available)|"
+_PLACEHOLDERS = [
+    *map(re.escape, sorted(BLANKS)),
+    r"-1|no|n\.?a\.?|n\.?d\.?|missing|unknown|undefined|undetermined",
+    r"(un|not[ _.-]?)(assigned|annotated|labell?ed|classified|barcoded|detected|available)",
     r"no[ _.-]?(barcode|bc|clone|clonotype|lineage|label|type|call|tag)s?",
-    re.IGNORECASE,
-)
-_LONGEST_PLACEHOLDER = 14
+]
+_NO_LABEL = f"^({'|'.join(_PLACEHOLDERS)})$"
 
 
 def type_levels(table: Table, column: str) -> tuple[Ints, Names]:
@@ -59,22 +62,28 @@ def clone_levels(table: Table, column: str, sizes: Floats | None = None) -> tupl
     return _blanked(table, column, "clone", codes, names, blank)
 
 
-def lineage_levels(table: Table, column: str) -> tuple[Ints, Names]:
-    """As `clone_levels`, for clones that compete: one may dwarf all others, so among numbers 0 is always a clone."""
+def lineage_codes(table: Table, column: str) -> tuple[Ints, Bools]:
+    """A code for each row's lineage, and which rows have none. One may dwarf all others, so among numbers 0 is one."""
+    if not table.missing and _holds_only_barcodes(table.frame[column]):
+        return pd.factorize(table.frame[column])[0], np.zeros(len(table), dtype=bool)
     codes, names = table.levels(column)
     blank = placeholders(names, table.keep)
     if _zero_among_words(table, names[~blank]):
         blank |= names == "0"
-    return _blanked(table, column, "lineage", codes, names, blank)
+    codes, names = _blanked(table, column, "lineage", codes, names, blank)
+    return codes, (names == "")[codes]
+
+
+def _holds_only_barcodes(column: pd.Series) -> bool:
+    """Millions of plain barcodes need not become Python's strings just to be told apart."""
+    return all_match(column, "^[ACGTN]{4,}$") or all_match(column, "^[0-9]+$") or all_match(column, r"^\w+[0-9]$")
 
 
 def placeholders(names: Names, keep: Collection[str] = ()) -> Bools:
     """Which names say that there is no name: NA, nan, None, -1, unassigned and the like."""
 
-    def is_placeholder(name: str) -> bool:
-        return name not in keep and (name.casefold() in BLANKS or bool(_NO_LABEL.fullmatch(name)))
-
-    return np.array([len(name) <= _LONGEST_PLACEHOLDER and is_placeholder(name) for name in names], dtype=bool)
+    found = pc.match_substring_regex(pa.array(names, pa.string()), _NO_LABEL, ignore_case=True)
+    return np.array(found, dtype=bool) & ~pd.Index(names, dtype=object).isin(keep)
 
 
 def _zero_among_words(table: Table, names: Names) -> bool:

@@ -11,7 +11,6 @@ from .entries import as_name
 from .labels import check_spelling, type_levels
 from .reader import TableLike, read_table
 from .table import Columns, Table, check_roles
-from .units import names_a_time
 
 SAMPLE_ROLES = {
     "sample": ("sample name", "sample id", "samples", "library"),
@@ -102,8 +101,7 @@ def read_samples(sheet: TableLike, *, columns: Columns = None) -> Samples:
     table = read_table(sheet, label="samples")
     headers = {"sample": table.name_column("sample", *SAMPLE_ROLES["sample"], columns=columns)}
     # "months" states its unit, so it comes before a "timepoint" that may not.
-    by_unit = [header for header in table.columns if names_a_time(header)]
-    spellings = SAMPLE_ROLES | {"time": (*by_unit[:1], *SAMPLE_ROLES["time"])}
+    spellings = SAMPLE_ROLES | {"time": (*table.headers_of_time(), *SAMPLE_ROLES["time"])}
     for role in ("type", "animal", "time", "condition"):
         if (header := table.optional(role, *spellings[role], columns=columns)) is not None:
             headers[role] = header

@@ -121,8 +121,12 @@ class Table:
 
     def time_column(self, role: str, *spellings: str, columns: Columns = None) -> str:
         """As `column`, but failing that the only header that is a unit of time, such as "weeks post induction"."""
+        return self.column(role, *spellings, *self.headers_of_time(), columns=columns)
+
+    def headers_of_time(self) -> list[str]:
+        """The header that is a unit of time, in a list; an empty one unless there is exactly one such header."""
         by_unit = [header for header in self.columns if names_a_time(header)]
-        return self.column(role, *spellings, *(by_unit if len(by_unit) == 1 else []), columns=columns)
+        return by_unit if len(by_unit) == 1 else []
 
     def name_column(self, role: str, *spellings: str, columns: Columns = None) -> str:
         """As `column`, but failing that the unnamed first column in which R and pandas save names."""
@@ -169,6 +173,13 @@ class Table:
             self.check_for_dates(names, f"column {column!r}")
         return codes, names
 
+    def filled_levels(self, column: str) -> tuple[Ints, Names]:
+        """As `levels`, for a column in which no cell may be empty."""
+        codes, levels = self.levels(column)
+        if (empty := (levels == "")[codes]).any():
+            raise self.error("the name is empty. Fill it in or delete the row.", row=empty.argmax(), column=column)
+        return codes, levels
+
     def check_for_dates(self, names: Iterable[str], place: str) -> None:
         if dates := [name for name in names if DATE.fullmatch(name)]:
             text = (
@@ -179,10 +190,8 @@ class Table:
 
     def names(self, column: str, *, blank: bool = False, unique: bool = False) -> Names:
         """A column of identifiers. Empty cells are refused, or with `blank` given as ""."""
-        codes, levels = self.levels(column)
+        codes, levels = self.levels(column) if blank else self.filled_levels(column)
         names = levels[codes]
-        if not blank and (empty := (levels == "")[codes]).any():
-            raise self.error("the name is empty. Fill it in or delete the row.", row=empty.argmax(), column=column)
         if unique and np.bincount(codes).max(initial=0) > 1:
             again = pd.Index(names).duplicated()
             repeated = dict.fromkeys(names[again])

@@ -12,6 +12,8 @@ from ..core import Floats, Ints, Names
 from .entries import as_name, decimal_marks
 
 _WHOLE_WITH_POINT = re.compile(r"-?\d+\.0|nan|NaN|NA|")
+# ASCII with no apostrophe and no space at either end, which `as_name` would leave as it is.
+_PLAIN_NAME = r"^[!-&(-~]([ -&(-~]*[!-&(-~])?$"
 _MONTHS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 DATE = re.compile(rf"\d{{4}}-\d\d-\d\d( 00:00:00)?|\d\d?-({_MONTHS})(-\d+)?|({_MONTHS})-\d\d|\d\d?/\d\d?/\d{{4}}")
 
@@ -33,7 +35,7 @@ def _hashable(value: Any) -> Any:
 def name_levels(column: pd.Series) -> tuple[Ints, Names]:
     """Codes into a column's distinct names, which always include "" for an empty cell."""
     codes, distinct = distinct_values(column)
-    if are_plain_names(column):
+    if all_match(column, _PLAIN_NAME) and not distinct[0].endswith(".0"):
         return codes, np.array([*distinct, ""], dtype=object)
     names = [as_name(value) for value in distinct]
     # pandas writes whole numbers as 1.0 once a column has a gap.
@@ -43,12 +45,12 @@ def name_levels(column: pd.Series) -> tuple[Ints, Names]:
     return merged[codes], levels
 
 
-def are_plain_names(column: pd.Series) -> bool:
-    """Whether a large file's column holds only names that `as_name` would leave as they are."""
+def all_match(column: pd.Series, pattern: str) -> bool:
+    """Whether a column is one of a large file, and a pattern is found in all its cells."""
     strings = _arrow_strings(column)
-    if strings is None or not len(strings) or strings.null_count or _WHOLE_WITH_POINT.fullmatch(strings[0].as_py()):
+    if strings is None or not len(strings) or strings.null_count:
         return False
-    return bool(pc.all(pc.match_substring_regex(strings, r"^[!-&(-~]([ -&(-~]*[!-&(-~])?$")).as_py())
+    return all(pc.all(pc.match_substring_regex(chunk, pattern), min_count=0).as_py() for chunk in strings.chunks)
 
 
 def arrow_numbers(column: pd.Series) -> Floats | None:

@@ -15,6 +15,7 @@ from ..core import (
     RngLike,
     check_choice,
     check_number,
+    input_repr,
     listing,
     seed_from,
     stream,
@@ -41,6 +42,10 @@ class Experiment(Record):
     labels_per_cell: float = 1.0
     notes: tuple[Note, ...] = ()
     simulated: bool = False
+    receipt: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return input_repr(super().__repr__(), self.receipt, self.notes)
 
     @property
     def days(self) -> Floats:

@@ -1,29 +1,30 @@
 """Read and check the three tables of a lineage-tracing experiment, and turn reads into cells."""
 
 import os
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from ..core import (
+    Floats,
     InputError,
+    Ints,
     Note,
     caution,
     check_choice,
     check_limit,
     check_number,
+    counted,
     is_simulated,
     listing,
     natural_order,
     remark,
 )
-from ..io import Table, TableLike, read_table
+from ..io import Table, TableLike, check_roles, read_table, rfiles
+from ..io.labels import lineage_codes
 from .experiment import Experiment, as_samples
-from .kernels import Floats
 from .model import MAX_DAY, PCR_EFFICIENCY
 from .powerlaw import modal_reads
 
@@ -31,6 +32,7 @@ METHODS = ("default", "paper")
 MAX_ROWS = 20_000_000
 MAX_SAMPLES = 2000
 MAX_DAYS = 100
+_SANJAR_PARTS = ("lineagesizes", "organoidsizes", "sequencing")
 
 _SPELLINGS = {
     "day": ("days", "time", "timepoint", "age"),
@@ -65,21 +67,47 @@ def read(
     group: str | None = None,
     columns: dict[str, str] | None = None,
 ) -> Experiment:
-    """Check the tables `day, sample, lineage, reads` and `day, cells`, and the optional sequencing table.
+    """How large is each lineage in each organoid? Check the tables, turn reads into cells, and show what was taken.
 
     Reads become cells by a given `reads_per_cell` (the argument, then the sequencing table), else by the measured
-    organoid size, else by the most common read count. `method="paper"` skips the second and takes one label a cell.
-    An .RData file of the authors' R package holds all three tables.
+    organoid size, else by the most common read count.
 
+    Parameters
+    ----------
+    lineage_reads : table
+        The columns `day`, `sample`, `lineage` and `reads`. An .RData file of the authors' R package holds all
+        three tables.
+    organoid_sizes : table, optional
+        The columns `day` and `cells`.
+    sequencing : table, optional
+        For each `sample` or `day`, any of `library_size`, `read_threshold`, `pcr_efficiency`, `reads_per_cell`
+        and `labels_per_cell`.
+    method : {"default", "paper"}
+        "paper" does not scale reads by the organoid's size, and takes one label a cell.
+    reads_per_cell : float, optional
+        The reads that one cell gives, in all samples.
+    labels_per_cell : float, optional
+        The mean number of labels in a founder. By default it comes from the sequencing table, or is 1.
+    group : str, optional
+        The group to read, where the tables have a column `group`.
+    columns : dict, optional
+        Your own headers for the roles above.
+
+    Returns
+    -------
+    Experiment
+        What `fit` takes: the `samples`, their `reads`, the `organoid_sizes`, the `notes` and a `receipt`.
+
+    Examples
+    --------
     >>> reads = {"day": [5, 5, 5], "reads": [600, 300, 100]}
     >>> read(reads, {"day": [5], "cells": [100]}).sample_sizes
     [array([60., 30., 10.])]
     """
     check_choice("method", method, METHODS)
-    for role in columns or {}:
-        check_choice("columns", role, _SPELLINGS)
-    if isinstance(lineage_reads, str | os.PathLike) and Path(lineage_reads).suffix.lower() in (".rdata", ".rda"):
-        lineage_reads, stored_sizes, stored_runs = read_rdata(lineage_reads)
+    check_roles(columns, _SPELLINGS)
+    if _is_r_file(lineage_reads) and (stored := _sanjar_tables(lineage_reads)):
+        lineage_reads, stored_sizes, stored_runs = stored
         organoid_sizes = stored_sizes if organoid_sizes is None else organoid_sizes
         sequencing = stored_runs if sequencing is None else sequencing
     reader = _Reader(columns, group)
@@ -93,58 +121,99 @@ def read(
     if reads_per_cell is not None:
         runs["reads_per_cell"] = check_number("reads_per_cell", reads_per_cell, *_RUN_RANGES["reads_per_cell"])
 
-    thresholds = runs.read_threshold.fillna(pd.Series([r[-1] for r in reads])).clip(lower=1)
-    reads = [r[r >= least] for r, least in zip(reads, thresholds, strict=True)]
-    lineages = np.array([len(r) for r in reads])
+    notes = [note for table in reader.tables for note in table.notes]
+    samples, reads = _above_thresholds(samples, reads, runs, notes)
+    labels = np.full(len(samples), np.nan)  # in each organoid
+    if method != "paper":
+        labels = _measured_size(sizes, samples.day.to_numpy()) * labels_per_cell
+    samples = _with_reads_per_cell(samples, reads, runs.reads_per_cell, labels, notes)
+    return Experiment(
+        samples=as_samples(samples),
+        reads=np.concatenate(reads),
+        organoid_sizes=sizes,
+        labels_per_cell=float(labels_per_cell),
+        notes=tuple(notes),
+        simulated=is_simulated(lineage_reads),
+        receipt=tuple(line for table in reader.tables for line in table.receipt),
+    )
+
+
+def _above_thresholds(
+    samples: pd.DataFrame, reads: list[Ints], runs: pd.DataFrame, notes: list[Note]
+) -> tuple[pd.DataFrame, list[Ints]]:
+    """The samples with their sequencing runs, and their lineages that reach the run's read threshold."""
+    thresholds = runs.read_threshold.fillna(pd.Series([counts[-1] for counts in reads])).clip(lower=1)
+    reads = [counts[counts >= least] for counts, least in zip(reads, thresholds, strict=True)]
+    lineages = np.array([len(counts) for counts in reads])
     if not lineages.all():
         raise InputError(f"No lineage of {listing(samples['name'][lineages == 0])} reaches its read_threshold.")
     if dropped := samples.lineages.sum() - lineages.sum():
-        reader.notes.append(
-            remark("left_out", f"{dropped:,} lineage(s) under their sample's read threshold were left out.")
-        )
+        notes.append(remark("left_out", f"Left out {counted(dropped, 'lineage')} under the sample's read threshold."))
     samples = samples.assign(
         lineages=lineages,
-        library_size=runs.library_size.fillna(pd.Series([r.sum() for r in reads])),
+        library_size=runs.library_size.fillna(pd.Series([counts.sum() for counts in reads])),
         read_threshold=thresholds,
         pcr_efficiency=runs.pcr_efficiency.fillna(PCR_EFFICIENCY),
     )
-    measured = _measured_size(sizes, samples.day.to_numpy()) if method != "paper" else np.nan
-    factors = runs.reads_per_cell.fillna(samples.library_size / (measured * labels_per_cell))
-    samples["reads_per_cell"] = [modal_reads(r) if np.isnan(f) else f for f, r in zip(factors, reads, strict=True)]
-    samples["scaled_by"] = np.select([runs.reads_per_cell.notna(), factors.notna()], ["given", "organoid size"], "mode")
-    if runs.reads_per_cell.notna().any() and (lacking := samples["name"][runs.reads_per_cell.isna()]).size:
-        reader.notes.append(
-            remark(
-                "estimated", f"The sequencing table has no reads_per_cell for {listing(lacking)}, so it was estimated."
-            )
+    return samples, reads
+
+
+def _with_reads_per_cell(
+    samples: pd.DataFrame, reads: list[Ints], given: pd.Series, labels: Floats, notes: list[Note]
+) -> pd.DataFrame:
+    """`given` holds the stated reads per cell and `labels` each organoid's labels; both are NaN where unknown."""
+    known = given.fillna(samples.library_size / labels)
+    if given.notna().any() and given.isna().any():
+        lacking = listing(samples["name"][given.isna()])
+        notes.append(
+            remark("estimated", f"The sequencing table has no reads_per_cell for {lacking}, so it was estimated.")
         )
-    if factors.isna().any():
-        reader.notes.append(
-            caution(
-                "reads_per_cell",
-                f"In {factors.isna().sum()} sample(s) the most common read count was taken as one cell, which tends to "
-                "make lineages too small. Give reads_per_cell if you know it.",
-            )
+    if known.isna().any():
+        text = (
+            f"In {counted(known.isna().sum(), 'sample')} the most common read count was taken as one cell, which tends "
+            "to make lineages too small. Give reads_per_cell if you know it."
         )
-    checked = (as_samples(samples), np.concatenate(reads), sizes, float(labels_per_cell))
-    return Experiment(*checked, tuple(reader.notes), is_simulated(lineage_reads))
+        notes.append(caution("reads_per_cell", text))
+    factors = [modal_reads(counts) if np.isnan(factor) else factor for factor, counts in zip(known, reads, strict=True)]
+    scaled_by = np.select([given.notna(), known.notna()], ["given", "organoid size"], "mode")
+    return samples.assign(reads_per_cell=factors, scaled_by=scaled_by)
 
 
 def read_rdata(path: str | os.PathLike[str]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The lineage reads, organoid sizes and sequencing table in a data set of the R package SANjar."""
-    import rdata  # slow to import
+    """Open a data set of the authors' R package, SANjar.
 
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Missing constructor for R class")
-            objects = rdata.read_rda(Path(path).expanduser())
-    except Exception as error:  # the parser has no error class of its own
-        raise InputError(f"{path} cannot be read as an RData file: {error}") from error
-    parts = ("lineagesizes", "organoidsizes", "sequencing")
-    sets = [value for value in objects.values() if isinstance(value, dict) and all(part in value for part in parts)]
-    if len(sets) != 1:
-        raise InputError(f"{path} must hold one SANjar data set, a list with {listing(parts)}; it has {len(sets)}.")
-    reads, sizes, runs = (sets[0][part].rename(columns=str).reset_index(drop=True) for part in parts)
+    Parameters
+    ----------
+    path : str or path
+        An .RData, .rda or .rds file that holds one data set.
+
+    Returns
+    -------
+    tuple of three pandas.DataFrame
+        The lineage reads, the organoid sizes and the sequencing table, as `read` and `fit` take them.
+
+    Examples
+    --------
+    >>> reads, sizes, sequencing = read_rdata("esk2020.RData")  # doctest: +SKIP
+    """
+    tables = _sanjar_tables(path)
+    if tables is None:
+        raise InputError(f"{path} must hold one SANjar data set, a list with {listing(_SANJAR_PARTS)}; it has none.")
+    return tables
+
+
+def _is_r_file(source: TableLike) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in rfiles.SUFFIXES
+
+
+def _sanjar_tables(path: str | os.PathLike[str]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame] | None:
+    objects = rfiles.read_objects(Path(path).expanduser()).values()
+    sets = [value for value in objects if isinstance(value, dict) and all(part in value for part in _SANJAR_PARTS)]
+    if not sets:
+        return None
+    if len(sets) > 1:
+        raise InputError(f"{path} must hold one SANjar data set, but it has {len(sets)}. Save one by itself.")
+    reads, sizes, runs = (sets[0][part].rename(columns=str).reset_index(drop=True) for part in _SANJAR_PARTS)
     if "sample" in reads and "sample" not in runs:
         runs = runs.merge(reads[["day", "sid", "sample"]].drop_duplicates(), on=["day", "sid"])
     return reads, sizes, runs
@@ -158,14 +227,27 @@ def _measured_size(sizes: xr.Dataset, days: Floats) -> Floats:
     return np.exp(np.interp(days, means.index, means, left=np.nan, right=np.nan))
 
 
+def _lineage_codes(table: Table, column: str) -> Ints | None:
+    """A code for each row's lineage, -1 where the reads belong to none. None if the column is empty."""
+    codes, is_blank = lineage_codes(table, column)
+    if is_blank.all():
+        return None
+    if is_blank.any():
+        text = f"left out {counted(is_blank.sum(), 'row')} with no lineage."
+        table.log.note(remark("left_out", text).about(table.label))
+    return np.where(is_blank, -1, codes)
+
+
 class _Reader:
-    """Holds the user's choice of columns and group across the tables, and gathers their notes."""
+    """Holds the user's choice of columns and group across the tables, and the tables for their receipts."""
 
     def __init__(self, columns: dict[str, str] | None, group: str | None) -> None:
-        self.columns, self.group = columns or {}, group
-        self.notes: list[Note] = []
+        self.columns = columns or {}
+        self.group = group
+        self.tables: list[Table] = []
 
-    def lineages(self, source: TableLike) -> tuple[pd.DataFrame, list[NDArray[np.int64]]]:
+    def lineages(self, source: TableLike) -> tuple[pd.DataFrame, list[Ints]]:
+        """Each sample's day, name and number of lineages; and its lineages' reads, largest first."""
         table = self._open(source, "lineage_reads")
         for role in {"sample", "lineage", "group"} & set(self.columns):
             table.column(role, columns=self.columns)
@@ -175,29 +257,34 @@ class _Reader:
         values = table.numbers(header, minimum=0, whole=True)
         if not 0 < values.max() <= 1e10:
             raise table.error("the largest count must be above 0 and at most 1e10.", row=values.argmax(), column=header)
-        table, reads = table.rows(values > 0), values[values > 0].astype(np.int64)
-        day_codes, days = pd.factorize(self._days(table), sort=True)
+        used = values > 0
+        lineage_column = self._optional(table, "lineage")
+        lineage = _lineage_codes(table, lineage_column) if lineage_column else None
+        if lineage is not None:
+            used &= lineage >= 0
+        table = table.rows(used)
+        sample, samples = self._samples(table)
+        if lineage is not None and (again := pd.Index(lineage[used] * len(samples) + sample).duplicated()).any():
+            problem = "this lineage is already listed for this day and sample. Add up its reads, or name the sample."
+            raise table.error(problem, row=again.argmax(), column=lineage_column)
+        reads = values[used].astype(np.int64)[np.argsort(sample, kind="stable")]
+        counts = np.bincount(sample)
+        return samples.assign(lineages=counts), [np.sort(part)[::-1] for part in np.split(reads, counts.cumsum()[:-1])]
+
+    def _samples(self, table: Table) -> tuple[Ints, pd.DataFrame]:
+        """Each row's sample, and the samples' days and names, in that order. A name may recur on another day."""
+        day, days = pd.factorize(self._days(table), sort=True)
         check_limit("sequenced days", len(days), MAX_DAYS, "Round the times, so that replicates share a day.")
-        name_codes, names = np.zeros(len(table), dtype=int), ["organoid"]
+        name = np.zeros(len(table), dtype=int)
+        names = ["organoid"]
         if column := self._optional(table, "sample"):
-            name_codes, found = pd.factorize(table.names(column))
-            check_limit("samples", len(found), MAX_SAMPLES, "Check that the sample column names organoids.")
+            name, found = table.filled_levels(column)
+            check_limit("samples", len(found) - 1, MAX_SAMPLES, "Check that the sample column names organoids.")
             names = natural_order(found)
-            name_codes = pd.Index(names).get_indexer(found)[name_codes]
-        codes, keys = pd.factorize(day_codes * len(names) + name_codes, sort=True)
+            name = pd.Index(names).get_indexer(found)[name]
+        sample, keys = pd.factorize(day * len(names) + name, sort=True)
         check_limit("samples", len(keys), MAX_SAMPLES, "Fit the groups one at a time.")
-        if column := self._optional(table, "lineage"):
-            lineage_codes, levels = table.levels(column)
-            again = pd.Index(lineage_codes * len(keys) + codes).duplicated() & (levels != "")[lineage_codes]
-            if again.any():
-                problem = (
-                    "this lineage is already listed for this day and sample. Add up its reads, or name the sample."
-                )
-                raise table.error(problem, row=again.argmax(), column=column)
-        counts = np.bincount(codes)
-        parts = np.split(reads[np.argsort(codes, kind="stable")], counts.cumsum()[:-1])
-        samples = {"day": days[keys // len(names)], "name": np.array(names)[keys % len(names)], "lineages": counts}
-        return pd.DataFrame(samples), [np.sort(part)[::-1] for part in parts]
+        return sample, pd.DataFrame({"day": days[keys // len(names)], "name": np.array(names)[keys % len(names)]})
 
     def sizes(self, source: TableLike | None) -> xr.Dataset:
         days = cells = np.empty(0)
@@ -207,10 +294,10 @@ class _Reader:
             if (blank := np.isnan(cells)).all():
                 raise table.error("no row has a cell count. Fill them in, or leave this table out.")
             if blank.any():
-                self.notes.append(
-                    remark("left_out", f"{table.label}: {blank.sum()} row(s) without a cell count were left out.")
-                )
-            days, cells = self._days(table.rows(~blank)), cells[~blank]
+                text = f"left out {counted(blank.sum(), 'row')} without a cell count."
+                table.log.note(remark("left_out", text).about(table.label))
+            days = self._days(table.rows(~blank))
+            cells = cells[~blank]
             check_limit("days with organoid sizes", len(np.unique(days)), 2000, "Round the times.")
         order = np.lexsort([cells, days])
         return xr.Dataset(
@@ -241,7 +328,7 @@ class _Reader:
             raise table.error(f"there is no row for {listing(absent)}. Add one; its values may be empty.")
         for role, column in stated.items():
             least, most = _RUN_RANGES[role]
-            values = table.numbers(column, blank=True, minimum=least)
+            values = table.numbers(column, blank=True, minimum=least, unit="share" if most == 1 else "count")
             if (values > most).any():
                 raise table.error(f"{role} can be at most {most:g}.", row=(values > most).argmax(), column=column)
             runs[role] = values[rows]
@@ -250,7 +337,7 @@ class _Reader:
     def _open(self, source: TableLike, label: str) -> Table:
         table = read_table(source, label=label)
         check_limit(f"rows in {table.label}", len(table), MAX_ROWS, "Fit fewer samples at a time.")
-        self.notes += table.notes
+        self.tables.append(table)
         column = self._optional(table, "group")
         if column is None:
             return table
@@ -260,6 +347,7 @@ class _Reader:
             return table
         if self.group not in found:
             raise table.error(f"it holds the groups {listing(found)}. Pick one with group=...", column=column)
+        table.log.explain(f"the group {self.group!r} alone")
         return table.rows(groups == self.group)
 
     def _days(self, table: Table) -> Floats:
@@ -271,7 +359,11 @@ class _Reader:
 
     def _optional(self, table: Table, role: str) -> str | None:
         """A header that the user names need not be in every table."""
-        return table.find(*([self.columns[role]] if role in self.columns else []), role, *_SPELLINGS[role])
+        own = [self.columns[role]] if role in self.columns else []
+        header = table.find(*own, role, *_SPELLINGS[role], *(table.headers_of_time() if role == "day" else []))
+        if header is not None:
+            table.assign_role(role, [header])
+        return header
 
     def _required(self, table: Table, role: str) -> str:
         return self._optional(table, role) or table.column(role, columns=self.columns)
