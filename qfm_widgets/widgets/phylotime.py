@@ -13,7 +13,7 @@ from ..charts import phylotime as charts
 from ..charts.panel import Panel
 from ..core import InputError, listing
 from ..icefase import IceFaseResult
-from ..icefase.api import MAX_TYPES
+from ..icefase.selection import MAX_TYPES
 from ..io import TableLike
 from ..phylotime import PhylotimeResult
 from ..tree import Tree
