@@ -63,8 +63,9 @@ def cases(large: bool) -> Iterator[Case]:
     files = [SHARED / f"data/san/{name}.csv.gz" for name in ("lineage_reads", "organoid_sizes", "sequencing")]
     yield Case("Read the authors' 558,287 lineages", partial(san.read, *files))
     data = san.read(*files)
-    yield Case("The paper's likelihood", partial(san.Likelihood.of(data, model, method="paper"), model), 0.0005)
+    yield Case("The paper's likelihood", partial(san.fit(data, method="paper", free=[]).likelihood, model), 0.0005)
     yield Case("The paper's posterior", partial(san.fit, data, method="paper", rng=7), 45)
     yield Case("Default best rates, 12 days", partial(san.fit, data, posterior=False, rng=7))
     yield from slider_cases(san.fit(data, free=[]))
-    yield Case("Default posterior, 12 days", partial(san.fit, data, rng=7))
+    yield Case("Default posterior, 12 days", partial(san.fit, data, rng=7), 30)
+    yield Case("Posterior of 1,124 counted clones", partial(san.fit, SHARED / "real/oesophagus/clones.csv"), 3)

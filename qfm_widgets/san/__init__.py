@@ -1,16 +1,18 @@
 """Lineage sizes to division and differentiation rates: the SAN model of Pflug et al. (2024)."""
 
 from .api import fit, refit
+from .clones.reading import Clones, read_clones
+from .clones.result import CloneResult
+from .clones.theory import clone_sizes
+from .comparison import Comparison, compare
 from .examples import example
 from .experiment import Experiment
 from .extinction import competition, extinction_time, final_size, trajectories
-from .likelihood import Likelihood
-from .model import EVENTS, PAPER_FREE, Model, Sequencing, paper_model
-from .powerlaw import fast_lineages, modal_reads, pareto_index
-from .reading import read, read_rdata
+from .model import EVENTS, PAPER_FREE, Model, Sequencing, paper_model, progenitor_model
+from .reading import read
 from .result import SanResult
 from .simulation import Organoid, simulate, simulate_part
-from .synthetic import simulate_experiment
+from .synthetic import simulate_clones, simulate_experiment
 from .theory import (
     lineage_counts,
     mean_cells,
@@ -24,31 +26,34 @@ from .theory import (
 __all__ = [
     "EVENTS",
     "PAPER_FREE",
+    "CloneResult",
+    "Clones",
+    "Comparison",
     "Experiment",
-    "Likelihood",
     "Model",
     "Organoid",
     "SanResult",
     "Sequencing",
+    "clone_sizes",
+    "compare",
     "competition",
     "example",
     "extinction_time",
-    "fast_lineages",
     "final_size",
     "fit",
     "lineage_counts",
     "mean_cells",
-    "modal_reads",
     "observed_lineages",
     "paper_model",
-    "pareto_index",
+    "progenitor_model",
     "ranked_sizes",
     "read",
-    "read_rdata",
+    "read_clones",
     "refit",
     "s_cells_per_lineage",
     "sensitivity",
     "simulate",
+    "simulate_clones",
     "simulate_experiment",
     "simulate_part",
     "size_distribution",

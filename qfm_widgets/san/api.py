@@ -1,60 +1,38 @@
-"""Fit the model's rates to an experiment."""
+"""Fit the model's rates to sequenced organoids or to counted clones."""
 
+import os
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
 
-import numpy as np
-import xarray as xr
-
-from ..core import (
-    NOT_CONVERGED,
-    InputError,
-    Note,
-    RngLike,
-    caution,
-    check_count,
-    check_number,
-    preview,
-    seed_from,
-    stage,
-    stream,
-)
-from ..io import TableLike
-from .cautions import with_cautions
+from ..core import InputError, RngLike, keeping_settings, listing, seed_from
+from ..io import TableLike, read_table
+from .clones.reading import Clones, holds_clones, read_clones
+from .clones.result import CloneResult
 from .experiment import Experiment
-from .kernels import Floats
-from .model import (
-    EVENTS,
-    MAX_RATE,
-    PAPER_FOUNDERS,
-    Model,
-    checked_days,
-    checked_free,
-    checked_ranks,
-    default_free,
-    paper_model,
-)
-from .posterior import sampler
-from .posterior.predictive import predict, rate_table, summarise
-from .posterior.target import Target
+from .fitting import Fit, fitted
+from .model import Model, checked_days, checked_ranks, default_free, paper_model, progenitor_model
 from .reading import read
-from .result import SanResult, model_settings
+from .result import SanResult, usual_free, usual_start
 
-MOST_RHAT = 1.01
-LEAST_CAP = 4000  # draws in each chain, after thinning, before the sampler may give up
-_STILL_SAMPLING = caution(NOT_CONVERGED, "Not converged: these are the draws so far.")
-_PREVIEW_STREAM = 8
+AnyResult: TypeAlias = SanResult | CloneResult
 
 
+@keeping_settings
 def fit(
     lineage_reads: TableLike,
     organoid_sizes: TableLike | None = None,
     sequencing: TableLike | None = None,
     *,
+    counted: bool | None = None,
     method: str = "default",
     model: TableLike | None = None,
     free: list[str] | None = None,
+    tied: dict[str, str] | None = None,
+    division_rate: float | None = None,
+    spread: float | None = None,
+    least_size: int | None = None,
     founders: int | None = None,
     labels_per_cell: float | None = None,
     days: list[float] | None = None,
@@ -67,145 +45,215 @@ def fit(
     gamma: bool = False,
     max_rate: float = 4.0,
     posterior: bool = True,
-    ess: int = 2000,
+    ess: int | None = None,
     group: str | None = None,
     columns: dict[str, str] | None = None,
     rng: RngLike = 0,
     executor: Executor | None = None,
-) -> SanResult:
-    """Fit division and differentiation rates to lineage sizes and organoid sizes.
+) -> AnyResult:
+    """How often do the cells divide and differentiate, and is chance enough to explain why lineages differ in size?
 
-    The tables, `reads_per_cell`, `group` and `columns` are those of `read`, whose result may stand for all of them.
+    Parameters
+    ----------
+    lineage_reads : path, table, Experiment, Clones or result
+        The reads of each barcode, as `read` takes them, or counted clones, as `read_clones` takes them. A result is
+        fitted again, with the settings that are not named.
+    organoid_sizes, sequencing : path or table, optional
+        As in `read`.
+    counted : bool, optional
+        Whether the first table holds counted clones. By default, if it stands alone and has cells but no reads.
+    method : {"default", "paper"}
+        "paper" takes the paper's days, likelihood and equal lineages, and one label a cell. The paper has no counted
+        clones, so for them both are the same.
+    model : Model, path or table, optional
+        The intervals and the fixed rates. By default `paper_model`, or for counted clones `progenitor_model`.
+    free : list of str, optional
+        The rates to fit, such as "S->SS 6-11". By default each rate that is not zero. With the paper's intervals they
+        are its six, and three of days 0 to 6 if those days were sequenced.
+    tied : dict, optional
+        Rates that equal another. ``{"S->NN": "S->SS"}`` balances the fates.
+    division_rate : float, optional
+        The measured divisions of an S-cell a day. S->SN is then what S->SS and S->NN leave of it.
+    spread : float, optional
+        Fix how much lineages differ (see `Model`); 0 is the neutral model. By default it is fitted to sequenced
+        organoids, and otherwise is the model's.
+    least_size : int, optional
+        The smallest counted clone that was scored. By default 1, or the table's smallest size if that is common.
+    founders : int, optional
+        S-cells on day 0. By default as many as carry the paper's 30,000 labels, unless the organoid sizes of day 0
+        differ from that by a factor above 1.5.
+    labels_per_cell, reads_per_cell : float, optional
+        As in `read`.
+    days, ranks : list, optional
+        The sequenced lineage sizes that count.
+    normalize : {"none", "scale", "subsample"}
+        Even out each day's libraries: give its organoids their median size, or thin them to the smallest.
+    library_size, read_threshold, pcr_efficiency : float, optional
+        These replace the measured run in the model of sequencing.
+    gamma : bool
+        Take the yield of PCR as a gamma variable.
+    max_rate : float
+        The prior's upper limit for each free rate, per day.
+    posterior : bool
+        If False, stop at the best rates.
+    ess : int, optional
+        Sample until each rate has so many effective draws. By default 600, or 2,000 for the paper's method.
+    group : str, optional
+        Which group of the tables to fit. `compare` fits two.
+    columns : dict, optional
+        Your own headers, by role.
+    rng : int or Generator, optional
+        The seed.
+    executor : concurrent.futures.Executor, optional
+        Where the work runs. By default on this computer's threads.
 
-    method: "default" uses every day; "paper" uses the paper's days, likelihood and one label a cell.
-    model: a `Model` or its table, which gives the intervals and the fixed rates. By default the paper's.
-    free: the rates to fit, such as "S->SS 6-11". By default the paper's six, or with other intervals each rate
-        that is not zero. Each has a uniform prior from 0 to `max_rate`.
-    founders: S-cells on day 0. By default as many as carry the paper's 30,000 labels, unless the organoid sizes
-        of day 0 differ from that by a factor above 1.5.
-    days, ranks: the lineage sizes that count.
-    normalize: "none", "scale" or "subsample"; see `Experiment.normalized`.
-    library_size, read_threshold, pcr_efficiency, gamma: replace the measured run in the model of sequencing.
-    posterior: if False, stop at the best rates. Otherwise sample until each rate has `ess` effective draws.
+    Returns
+    -------
+    SanResult or CloneResult
+        The rates (1/day) in `parameters`, what follows from them in `derived`, and for sequenced organoids the test
+        of equal lineages in `neutrality`. The two classes describe each column.
 
+    Examples
+    --------
     >>> from qfm_widgets.san import paper_model, simulate_experiment
     >>> tables = simulate_experiment(paper_model(), [11, 40], replicates=1, rng=0)
     >>> result = fit(*tables, free=["A->AN 11-40"], posterior=False, rng=0)
     >>> round(result.model.rate("A->AN 11-40"), 1)
     0.7
     """
-    reading = {"reads_per_cell": reads_per_cell, "labels_per_cell": labels_per_cell, "group": group, "columns": columns}
-    if not isinstance(lineage_reads, Experiment):
-        experiment = read(lineage_reads, organoid_sizes, sequencing, method=method, **reading)  # type: ignore[arg-type]
-    elif organoid_sizes is None and sequencing is None and reads_per_cell is None:
-        experiment = lineage_reads
-    else:
-        raise InputError("An Experiment is already read. Give the other tables and reads_per_cell to san.read.")
-    model = _starting_model(model, founders, labels_per_cell, None if method == "paper" else experiment)
-    settings = {
-        **reading,
-        **model_settings(model),
+    settings: dict[str, Any] = {
         "method": method,
-        "free": checked_free(model, default_free(model) if free is None else free),
+        "free": free,
+        "tied": tied,
+        "division_rate": division_rate,
+        "spread": spread,
+        "max_rate": max_rate,
+        "posterior": posterior,
+        "ess": ess,
+        "group": group,
+        "columns": columns,
+        "rng": seed_from(rng),
+    }
+    of_sequencing = {
         "days": None if days is None else checked_days(days).tolist(),
         "ranks": None if ranks is None else checked_ranks(ranks).tolist(),
+        "reads_per_cell": reads_per_cell,
         "normalize": normalize,
         "library_size": library_size,
         "read_threshold": read_threshold,
         "pcr_efficiency": pcr_efficiency,
         "gamma": bool(gamma),
-        "max_rate": check_number("max_rate", max_rate, 0.01, MAX_RATE),
-        "posterior": bool(posterior),
-        "ess": check_count("ess", ess, 100, 100_000),
     }
-    start = SanResult(experiment=experiment, model=model, settings=settings, seed=seed_from(rng))
-    return refit(start, posterior=posterior, executor=executor)
+    earlier = lineage_reads if isinstance(lineage_reads, AnyResult) else None
+    if earlier is not None:
+        _check_read_alike(earlier, {"reads_per_cell": reads_per_cell, "group": group, "columns": columns})
+    source = lineage_reads if earlier is None else earlier.experiment
+    alone = organoid_sizes is None and sequencing is None
+    if counted is None:
+        counted = alone and _are_clones(source, columns)
+    if counted:
+        if not alone or isinstance(source, Experiment):
+            raise InputError("Counted clones are one table of day and cells, with no reads and no organoid sizes.")
+        if given := [name for name, value in of_sequencing.items() if value not in (None, False, "none")]:
+            raise InputError(f"Counted clones are not sequenced, so leave out {listing(given)}.")
+        clones = source if isinstance(source, Clones) else read_clones(source, group=group, columns=columns)
+        return fitted(_start_clones(clones, model, settings | {"counted": True, "least_size": least_size}), executor)
+
+    if least_size is not None or isinstance(source, Clones):
+        raise InputError("Clones and least_size need counted=True. For reads, give read_threshold.")
+    if not isinstance(source, Experiment):
+        source = read(
+            source, organoid_sizes, sequencing,
+            reads_per_cell=reads_per_cell, labels_per_cell=labels_per_cell, group=group, columns=columns,
+        )  # fmt: skip
+    elif not alone or (earlier is None and reads_per_cell is not None):
+        raise InputError("An Experiment is already read. Give the other tables and reads_per_cell to san.read.")
+    if earlier is not None and model is not earlier.settings["model"]:  # a new model brings its own founders
+        founders = None if founders == earlier.model.founders else founders
+        labels_per_cell = None if labels_per_cell == earlier.model.labels_per_cell else labels_per_cell
+    # A result starts under its old method, so that `revised` can move that method's defaults.
+    settings["method"] = method if earlier is None else earlier.settings["method"]
+    start = _start_organoids(source, model, founders, labels_per_cell, settings | of_sequencing)
+    return fitted(start.revised(method=method), executor)
 
 
-def refit(result: SanResult, *, posterior: bool = True, executor: Executor | None = None) -> SanResult:
-    """Fit a result's free rates again with its present settings, for instance to add the posterior.
+def refit(result: Fit, *, posterior: bool = True, executor: Executor | None = None) -> Fit:
+    """Which rates fit best from here? The search starts at the result's present rates, as sliders left them.
 
+    Parameters
+    ----------
+    result : SanResult or CloneResult
+        Its data, model and settings are kept.
+    posterior : bool
+        If False, stop at the best rates.
+    executor : concurrent.futures.Executor, optional
+        Where the work runs. By default on this computer's threads.
+
+    Returns
+    -------
+    SanResult or CloneResult
+        As from `fit`.
+
+    Examples
+    --------
     >>> from qfm_widgets.san import example
     >>> refit(example().revised(free=["S->A 11-40"]), posterior=False).parameters.parameter.values.tolist()
     ['S->A 11-40']
     """
-    start = result.revised(posterior=bool(posterior))
-    if not start.free:
-        return with_cautions(start)
-    model, seed = start.model, start.seed or 0
-    free = np.array([model.position(name) for name in start.free])
-    target = Target(start.likelihood.after(model.bounds[free[0] // len(EVENTS)]), free, start.settings["max_rate"])
-    if posterior:
-        return with_cautions(_sample(start, target, seed, executor))
-    cloud = sampler.prior_cloud(target, 400, seed, executor)
-    starts = np.vstack([model.rates.flat[free], cloud.rates[np.argsort(-cloud.log_likelihood)[:2]]])
-    best = sampler.maximise(target, starts, executor)
-    return with_cautions(replace(_at(start, best), parameters=rate_table(start.free, best=best)))
+    model = result.model
+    if result.parameters is not None and result.parameters.best.values.tolist() == list(map(model.rate, result.free)):
+        model = Model.from_table(result.settings["model"])  # nothing has moved, so this repeats the earlier search
+        model = replace(model, founders=result.model.founders, labels_per_cell=result.model.labels_per_cell)
+    return fitted(result.revised(model, posterior=posterior), executor)
 
 
-def _starting_model(
-    given: TableLike | None, founders: int | None, labels: float | None, measured: Experiment | None
-) -> Model:
-    """What the arguments leave open comes from `measured`, and otherwise from the paper."""
+def _check_read_alike(earlier: AnyResult, reading: dict[str, Any]) -> None:
+    if changed := [name for name, value in reading.items() if value != earlier.settings.get(name)]:
+        raise InputError(f"A result's tables are already read. To change {listing(changed)}, fit the tables again.")
+
+
+def _are_clones(source: TableLike, columns: dict[str, str] | None) -> bool:
+    if isinstance(source, Clones | Experiment):
+        return isinstance(source, Clones)
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in (".rdata", ".rda"):
+        return False
+    return holds_clones(read_table(source, label="lineage_reads"), columns)
+
+
+def _start_clones(clones: Clones, given: TableLike | None, settings: dict[str, Any]) -> CloneResult:
+    if given is None:
+        model = progenitor_model(clones.last_day)
+    else:
+        model = given if isinstance(given, Model) else Model.from_table(given)
+    model = replace(model, founders=1, labels_per_cell=1.0)
+    if settings["free"] is None:
+        settings["free"] = default_free(model)
+    return CloneResult(experiment=clones, model=model, settings=settings, seed=settings["rng"]).revised()
+
+
+def _start_organoids(
+    experiment: Experiment,
+    given: TableLike | None,
+    founders: int | None,
+    labels: float | None,
+    settings: dict[str, Any],
+) -> SanResult:
+    """What the arguments and the model leave open is the method's default."""
     if isinstance(given, Model):
-        model = replace(given, labels_per_cell=given.labels_per_cell if labels is None else labels)
+        model = given
     else:
         model = paper_model() if given is None else Model.from_table(given)
-        if labels is None:
-            labels = measured.labels_per_cell if measured else 1.0
+        stated = [] if given is None else read_table(given, label="rates").columns
+        if labels is None and "labels_per_cell" in stated:
+            labels = model.labels_per_cell
+        usual_founders, labels = usual_start(experiment, settings["method"], labels)
+        if "founders" not in stated:
+            model = replace(model, founders=usual_founders)
+    if founders is not None:
+        model = replace(model, founders=founders)
+    if labels is not None:
         model = replace(model, labels_per_cell=labels)
-        usual = round(PAPER_FOUNDERS / model.labels_per_cell)
-        model = replace(model, founders=(measured and measured.other_founders(usual)) or usual)
-    return model if founders is None else replace(model, founders=founders)
-
-
-def _sample(start: SanResult, target: Target, seed: int, executor: Executor | None) -> SanResult:
-    wanted = start.settings["ess"]
-    most_draws = max(2 * wanted, LEAST_CAP)
-    with stage("Sampling the posterior") as advance:
-        for cloud, proposal, done in sampler.anneal(target, seed, executor):  # noqa: B007
-            shown = cloud.resampled(1000, stream(seed, _PREVIEW_STREAM))
-            preview(partial(_with_draws, start, shown.rates[None], shown.log_likelihood[None]))
-            advance(0.6 * done)
-        for rates, values in sampler.run_chains(target, cloud, proposal, seed, executor):
-            table = summarise(rates, rates[0, 0], start.free, target.max_rate)
-            converged = bool((table.rhat < MOST_RHAT).all() and (table.ess >= wanted).all())
-            if converged or rates.shape[1] >= most_draws:
-                break
-            preview(partial(_with_draws, start, rates, values))
-            advance(0.6 + 0.35 * max(min(1, float(table.ess.min()) / wanted), rates.shape[1] / most_draws))
-        draws = rates.reshape(-1, len(start.free))
-        best = sampler.maximise(target, draws[[values.argmax()]])
-        sampled = _at(_with_draws(start, rates, values), best)
-        assert sampled.posterior is not None
-        constant = sampled.log_likelihood - target.log_likelihood(best[None])[0]  # the days before any free rate
-        return replace(
-            sampled,
-            posterior=sampled.posterior.assign(log_likelihood=sampled.posterior.log_likelihood + constant),
-            parameters=table.assign(best=table.best.copy(data=best)),
-            predictive=predict(target, start.likelihood, draws, start.sequencing, start.data.last_day, seed),
-            notes=start.notes if converged else (*start.notes, _not_converged(table)),
-        )
-
-
-def _not_converged(table: xr.Dataset) -> Note:
-    return caution(
-        NOT_CONVERGED,
-        f"Not converged: R-hat is up to {table.rhat.max():.3f} and ESS down to {table.ess.min():.0f}. "
-        "Do not rely on the intervals; free fewer rates or raise ess.",
-    )
-
-
-def _at(result: SanResult, rates: Floats) -> SanResult:
-    return result.with_rates(dict(zip(result.free, rates.tolist(), strict=True)))
-
-
-def _with_draws(start: SanResult, rates: Floats, values: Floats) -> SanResult:
-    posterior = xr.Dataset(
-        {
-            "rate": (("chain", "draw", "parameter"), rates, {"units": "1/day"}),
-            "log_likelihood": (("chain", "draw"), values),
-        },
-        {"chain": np.arange(len(rates)), "draw": np.arange(rates.shape[1]), "parameter": start.free},
-    )
-    return replace(start, posterior=posterior, notes=(*start.notes, _STILL_SAMPLING))
+    if settings["free"] is None:
+        settings["free"] = usual_free(experiment, model, settings["method"])
+    settings["labels_per_cell"] = model.labels_per_cell
+    return SanResult(experiment=experiment, model=model, settings=settings, seed=settings["rng"])

@@ -10,10 +10,19 @@ from .synthetic import simulate_experiment
 
 @cache
 def example() -> SanResult:
-    """The best rates for a simulated experiment at the paper's rates: three organoids on each of four days.
+    """What does a fit look like? This one is to a simulated experiment at the paper's rates, with equal lineages.
 
-    >>> example()
-    <SanResult (simulated): 12 organoid(s) sequenced on 4 day(s); point estimate of 6 rate(s)>
+    Returns
+    -------
+    SanResult
+        The best rates for three organoids on each of four days.
+
+    Examples
+    --------
+    >>> example().summary()
+    '12 organoids sequenced on 4 days; point estimate of 6 rates; neutrality not rejected'
     """
     tables = simulate_experiment(paper_model(), [6, 11, 25, 40], rng=1)
-    return fit(*tables, posterior=False, rng=1)
+    result = fit(*tables, posterior=False, rng=1)
+    assert isinstance(result, SanResult)
+    return result

@@ -6,23 +6,25 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from ..core import (
+    Floats,
     InputError,
+    Ints,
     Note,
     Record,
     RngLike,
+    caution,
     check_choice,
     check_number,
+    counted,
     input_repr,
     listing,
     seed_from,
     stream,
 )
-from .kernels import Floats
 from .model import Sequencing
-from .powerlaw import fast_lineages, pareto_index, zipf_intercept
+from .powerlaw import fast_lineages, modal_reads, pareto_index, zipf_intercept
 
 NORMALIZATIONS = ("none", "scale", "subsample")
 STEADY_FROM = 11  # the day from which the paper averages the Pareto index
@@ -30,14 +32,35 @@ STEADY_FROM = 11  # the day from which the paper averages the Pareto index
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experiment(Record):
-    """What `read` returns. Each sample is another organoid, so no lineage is followed over time."""
+    """What was measured? Each sample is another organoid, so no lineage is followed over time.
+
+    Attributes
+    ----------
+    samples : xarray.Dataset
+        By `sample`, in order of day: `day`, `name`, `lineages`, `library_size` and `read_threshold` (reads),
+        `pcr_efficiency`, `reads_per_cell`, and `scaled_by`, which says where the reads per cell came from.
+    reads : numpy.ndarray
+        The reads of each lineage, sample after sample, largest first.
+    organoid_sizes : xarray.Dataset
+        By `measurement`: `day` and `cells`.
+    labels_per_cell : float
+        Mean labels of a founder.
+    notes : tuple of Note
+        What was done to the input.
+    simulated : bool
+        Whether the tables came from a simulator.
+
+    Examples
+    --------
+    >>> from qfm_widgets.san import example
+    >>> example().experiment
+    <Experiment: 12 organoids sequenced on 4 days>
+    """
 
     kind = "san.experiment"
 
-    # By sample, in order of day: day, name, lineages, library_size, read_threshold, pcr_efficiency, reads_per_cell
-    # and scaled_by, which says where reads_per_cell came from.
     samples: xr.Dataset
-    reads: NDArray[np.int64]  # sample after sample, largest first
+    reads: Ints  # sample after sample, largest first
     organoid_sizes: xr.Dataset  # by measurement: day, cells
     labels_per_cell: float = 1.0
     notes: tuple[Note, ...] = ()
@@ -58,7 +81,7 @@ class Experiment(Record):
         return float(np.max([*self.days, *self.organoid_sizes.day.values, 1]))
 
     @cached_property
-    def sample_reads(self) -> list[NDArray[np.int64]]:
+    def sample_reads(self) -> list[Ints]:
         return np.split(self.reads, self.samples.lineages.to_numpy().cumsum()[:-1])
 
     @cached_property
@@ -72,7 +95,7 @@ class Experiment(Record):
         seeded = self.organoid_sizes.cells.to_numpy()[self.organoid_sizes.day.to_numpy() == 0]
         return round(np.median(seeded)) if len(seeded) and not 2 / 3 < np.median(seeded) / founders < 3 / 2 else None
 
-    def samples_on(self, day: float) -> NDArray[np.intp]:
+    def samples_on(self, day: float) -> Ints:
         found = np.flatnonzero(self.samples.day.to_numpy() == day)
         if not len(found):
             days = listing((f"{day:g}" for day in self.days), 15)
@@ -105,6 +128,25 @@ class Experiment(Record):
             threshold=("sample", threshold, {"units": "cells"}),
         ).assign_attrs(alpha=alpha, mean_alpha=mean)
 
+    def scaled_for(self, method: str, labels_per_cell: float) -> "Experiment":
+        """With the reads per cell that `read` gives for this method and these labels.
+
+        Only those that came from the organoid's size change. The paper takes the most common read count instead.
+        """
+        by_size = np.flatnonzero(self.samples.scaled_by.to_numpy() == "organoid size")
+        if not len(by_size):
+            return self
+        frame = self.samples.to_dataframe()
+        notes = self.notes
+        if method == "paper":
+            frame.loc[by_size, "reads_per_cell"] = [modal_reads(self.sample_reads[sample]) for sample in by_size]
+            frame.loc[by_size, "scaled_by"] = "mode"
+            others = (note for note in notes if note.kind != "reads_per_cell")
+            notes = (*others, scaled_by_mode(int((frame.scaled_by == "mode").sum())))
+        else:
+            frame.loc[by_size, "reads_per_cell"] *= self.labels_per_cell / labels_per_cell
+        return replace(self, samples=as_samples(frame), labels_per_cell=labels_per_cell, notes=notes)
+
     def normalized(self, how: str, *, rng: RngLike = None) -> "Experiment":
         """Even out each day's libraries.
 
@@ -115,7 +157,8 @@ class Experiment(Record):
         if how == "none":
             return self
         frame = self.samples.to_dataframe()
-        by_day, reads = frame.groupby("day"), self.sample_reads
+        by_day = frame.groupby("day")
+        reads = self.sample_reads
         if how == "scale":
             cells = (frame.library_size / frame.reads_per_cell).groupby(frame.day).transform("median")
             frame = frame.assign(reads_per_cell=frame.library_size / cells)
@@ -136,7 +179,15 @@ class Experiment(Record):
         return replace(self, samples=as_samples(frame), reads=np.concatenate(reads))
 
     def summary(self) -> str:
-        return f"{self.samples.sizes['sample']} organoid(s) sequenced on {len(self.days)} day(s)"
+        return f"{counted(self.samples.sizes['sample'], 'organoid')} sequenced on {counted(len(self.days), 'day')}"
+
+
+def scaled_by_mode(samples: int) -> Note:
+    return caution(
+        "reads_per_cell",
+        f"In {counted(samples, 'sample')} the most common read count was taken as one cell, which tends to make "
+        "lineages too small. Give reads_per_cell if you know it.",
+    )
 
 
 def as_samples(frame: pd.DataFrame) -> xr.Dataset:

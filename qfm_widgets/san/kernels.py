@@ -1,264 +1,311 @@
-"""The model without simulation: mean cell counts, the tail of the size distribution, and the likelihood.
+"""The distribution of a lineage's size without simulation, from its generating function.
 
-With u = 1 - E[z^size] for a founding S-cell, u_A the same for an A-cell and w = 1 - z, going back from the day of
-observation gives u' = g u - b u² + c w + a u_A, and u_A has a closed form. P(size > x) has the generating function
-u / (1 - z), which is inverted on nested scales, each four times as long as the one before.
+Let u = 1 - E[z^size] for a founding S-cell, and u_A and u_N the same for an A-cell and an N-cell. All three equal
+w = 1 - z on the day of observation, and are carried back to day 0. With the paper's six events u_N stays w, u_A has
+a closed form, and u' = g u - b u² + c w + a u_A. `inversion` turns u into probabilities.
 """
 
 import cmath
 import math
-from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..core import inline_kernel, kernel
+from ..core import Floats, inline_kernel, kernel, vector_kernel
+from .inversion import NODES, POINTS_PER_SCALE, SCALES
+from .model import AMPLIFY, DIVIDE, LOSE, PRODUCE, RETIRE, S_MAKES_N, S_TO_A, S_TO_N, S_TO_NN, SHED
 
-Floats = NDArray[np.float64]
+__all__ = [
+    "BRANCHING_PCR",
+    "GAMMA_PCR",
+    "NO_SEQUENCING",
+    "Floats",
+    "fill_log_counts",
+    "fill_log_tails",
+    "fill_transforms",
+]
 
-NODES = 64
-SCALES = 17
-POINTS_PER_SCALE = 16  # the first scale has NODES points instead: the whole numbers from 0
-POINTS = NODES + (SCALES - 1) * POINTS_PER_SCALE
-NO_SEQUENCING, BRANCHING_PCR, GAMMA_PCR = 0, 1, 2
+NO_SEQUENCING, BRANCHING_PCR, GAMMA_PCR = range(3)
 
-# Columns of the likelihood's table of days, and planes of its targets.
-DAY_INDEX, LIBRARY, THRESHOLD, EFFICIENCY, PCR, LOG_FLOOR = range(6)
-MEAN, WEIGHT, SHARED = range(3)
-
-# Offsets into one flat array: with constant distances the compiler can vectorise over the nodes.
-_W, _U, _LIMIT, _GAP, _DECAY = (2 * NODES * part for part in range(5))
+# Offsets into one flat work array: with constant distances the compiler can vectorise over the nodes.
+# u_A is held as the limit that it tends to, plus a gap that decays.
+_U_N, _U, _LIMIT, _GAP, _DECAY = (2 * NODES * part for part in range(5))
 _WORK = 10 * NODES
 _SMALLEST_TAIL = 1e-14
-
-
-@cache
-def inversion() -> tuple[Floats, Floats, Floats]:
-    """1 - z for each scale, the weights that turn u into P(count > x) for each point, and ln(x + ½).
-
-    Real parts fill the first half of a row and imaginary parts the second.
-    """
-    k = np.arange(NODES)
-    nodes, weights, points = [], [], []
-    for scale in range(SCALES):
-        period = (2 * NODES - 2) * 4.0**scale
-        s = (7 + 2j * np.pi * k) / period
-        taper = np.where(k == 0, 1.0, 2.0)
-        if scale == 0:
-            x, taper[-1] = k.astype(float), 1.0
-        else:
-            x = period * np.geomspace(1 / 8, 1 / 2, POINTS_PER_SCALE + 1)[1:]
-            taper *= np.exp(-16 * (k / NODES) ** 6)
-        w = -np.expm1(-s)
-        weight = taper * np.exp(np.outer(x, s)) / (w * period)
-        nodes.append(np.concatenate([w.real, w.imag]))
-        weights.append(np.hstack([weight.real, -weight.imag]))
-        points.append(x)
-    return np.array(nodes), np.vstack(weights), np.log(np.concatenate(points) + 0.5)
-
-
-@kernel
-def fill_means(bounds: Floats, rates: Floats, days: Floats, out: Floats) -> None:
-    """Mean S, A and N of one lineage on rising `days`.
-
-    The matrix exponential is summed as a series, because closed forms divide by rates that may be zero.
-    """
-    s, a, n, now, interval = 1.0, 0.0, 0.0, 0.0, 0
-    for i in range(len(days)):
-        while now < days[i]:
-            while interval < len(rates) - 1 and bounds[interval + 1] <= now:
-                interval += 1
-            to_n, to_a, retire = rates[interval, 2], rates[interval, 3], rates[interval, 5]
-            net = rates[interval, 0] - rates[interval, 1] - to_n - to_a
-            output = rates[interval, 4] + retire
-            end = min(days[i], now + 1 / max(abs(net), retire, 1e-3))
-            if interval < len(rates) - 1:
-                end = min(end, bounds[interval + 1])
-            ds, da = s, a
-            for order in range(1, 18):
-                h = (end - now) / order
-                n += h * (to_n * ds + output * da)
-                ds, da = h * net * ds, h * (to_a * ds - retire * da)
-                s += ds
-                a += da
-            now = end
-        out[i, 0], out[i, 1], out[i, 2] = s, a, n
+_NEGLIGIBLE = 1e-3  # of the tail; a class that gives less is left out of the larger scales
+_MOST_STEPS_A_DAY = 4.0  # that the output of the rarest, fastest lineages may ask for
 
 
 @inline_kernel
-def _start(nodes: Floats, pcr: int, depth: float, efficiency: float, work: Floats) -> None:
-    """Set w, u and u_A on the day of observation. Sequencing only changes w."""
+def _get(work: Floats, index: int) -> complex:
+    return complex(work[index], work[index + NODES])
+
+
+@inline_kernel
+def _put(work: Floats, index: int, value: complex) -> None:
+    work[index] = value.real
+    work[index + NODES] = value.imag
+
+
+@inline_kernel
+def _largest(work: Floats, offset: int) -> float:
+    """About the largest modulus of one part of `work`."""
+    largest = 0.0
+    for k in range(0, NODES, 3):
+        largest = max(largest, work[offset + k] ** 2 + work[offset + NODES + k] ** 2)
+    return math.sqrt(largest)
+
+
+@inline_kernel
+def _dot(weights: Floats, values: Floats) -> float:
+    total = 0.0
+    for k in range(2 * NODES):
+        total += weights[k] * values[k]
+    return total
+
+
+@inline_kernel
+def _sequenced(nodes: Floats, pcr: int, depth: float, efficiency: float, out: Floats) -> None:
+    """w for one cell's reads; sequencing changes nothing else. nodes and out: (2 NODES,)."""
     variance = max((1 - efficiency) / (1 + efficiency), 1e-4)
-    cycles, shrink = 0, depth
-    while pcr == BRANCHING_PCR and shrink * math.hypot(nodes[NODES - 1], nodes[2 * NODES - 1]) > 1 / 300:
+    cycles = 0
+    shrink = depth
+    while pcr == BRANCHING_PCR and shrink * abs(_get(nodes, NODES - 1)) > 1 / 300:
         shrink /= 1 + efficiency
         cycles += 1
     for k in range(NODES):
-        w = complex(nodes[k], nodes[NODES + k])
+        w = _get(nodes, k)
         if pcr == BRANCHING_PCR:
             w = shrink * w * (1 - 0.5 * (1 + variance) * shrink * w)
         elif pcr == GAMMA_PCR:
             base = 1 + depth * variance * w
             w = 1 - cmath.exp(complex(math.log(abs(base)), math.atan2(base.imag, base.real)) * (-1 / variance))
-        work[_W + k], work[_W + NODES + k] = w.real, w.imag
+        _put(out, k, w)
     for _ in range(cycles):
         for k in range(NODES):
-            re, im = work[_W + k], work[_W + NODES + k]
-            work[_W + k] = re + efficiency * (re - re * re + im * im)
-            work[_W + NODES + k] = im + efficiency * (im - 2 * re * im)
+            w = _get(out, k)
+            _put(out, k, w + efficiency * (w - w * w))
+
+
+@inline_kernel
+def _start(w: Floats, work: Floats) -> None:
     for k in range(2 * NODES):
-        work[_U + k], work[_LIMIT + k], work[_GAP + k] = work[_W + k], 0.0, work[_W + k]
+        work[_U_N + k] = w[k]
+        work[_U + k] = w[k]
+        work[_LIMIT + k] = 0.0
+        work[_GAP + k] = w[k]
 
 
 @inline_kernel
-def _slope(re: float, im: float, net: float, divide: float, feed_re: float, feed_im: float) -> tuple[float, float]:
-    return re * (net - divide * re) + divide * im * im + feed_re, im * (net - 2 * divide * re) + feed_im
-
-
-@inline_kernel
-def _go_back(rates: Floats, span: float, refine: int | np.int64, work: Floats) -> None:
-    """Carry u and u_A = limit + gap back through `span` days of constant rates, by Runge-Kutta steps."""
-    divide, to_n, to_a, produce, retire = rates[0], rates[2], rates[3], rates[4], rates[5]
-    leave = rates[1] + to_n + to_a
-    net = divide - leave
-    steps = refine * math.ceil(span * max(divide + max(divide, leave), produce + retire, 1.0))
-    h = span / steps
+def _relax_a_cells(produce: float, retire: float, half_step: float, halvings: int, work: Floats) -> None:
+    """Set the limit of u_A for these rates, and the factor by which its gap decays in half a step."""
+    if produce + retire == 0:
+        for k in range(NODES):
+            _put(work, _DECAY + k, 1 + 0j)
+        return
+    part = half_step / 2**halvings
     for k in range(NODES):
-        w = complex(work[_W + k], work[_W + NODES + k])
+        w = _get(work, _U_N + k)
         speed = retire + produce * w
         limit = w * speed.conjugate() * ((produce + retire) / (speed.real**2 + speed.imag**2 + 1e-300))
-        work[_GAP + k] += work[_LIMIT + k] - limit.real
-        work[_GAP + NODES + k] += work[_LIMIT + NODES + k] - limit.imag
-        work[_LIMIT + k], work[_LIMIT + NODES + k] = limit.real, limit.imag
-        decay = 1 + 0j  # exp(-speed h / 2) as a series, which vectorises
+        _put(work, _GAP + k, _get(work, _GAP + k) + _get(work, _LIMIT + k) - limit)
+        _put(work, _LIMIT + k, limit)
+        decay = 1 + 0j  # the exponential as a series, which vectorises
         for order in range(10):
-            decay = 1 - decay * speed * (0.5 * h / (10 - order))
-        work[_DECAY + k], work[_DECAY + NODES + k] = decay.real, decay.imag
-    for _ in range(steps):
+            decay = 1 - decay * speed * (part / (10 - order))
+        _put(work, _DECAY + k, decay)
+    for _ in range(halvings):
         for k in range(NODES):
-            re, im = work[_U + k], work[_U + NODES + k]
-            feed_re = to_n * work[_W + k] + to_a * work[_LIMIT + k]
-            feed_im = to_n * work[_W + NODES + k] + to_a * work[_LIMIT + NODES + k]
-            decay = complex(work[_DECAY + k], work[_DECAY + NODES + k])
-            early = complex(work[_GAP + k], work[_GAP + NODES + k])
-            middle = early * decay
-            late = middle * decay
-            mid_re, mid_im = feed_re + to_a * middle.real, feed_im + to_a * middle.imag
-            r1, i1 = _slope(re, im, net, divide, feed_re + to_a * early.real, feed_im + to_a * early.imag)
-            r2, i2 = _slope(re + 0.5 * h * r1, im + 0.5 * h * i1, net, divide, mid_re, mid_im)
-            r3, i3 = _slope(re + 0.5 * h * r2, im + 0.5 * h * i2, net, divide, mid_re, mid_im)
-            r4, i4 = _slope(
-                re + h * r3, im + h * i3, net, divide, feed_re + to_a * late.real, feed_im + to_a * late.imag
-            )
-            work[_U + k] = re + h / 6 * (r1 + 2 * (r2 + r3) + r4)
-            work[_U + NODES + k] = im + h / 6 * (i1 + 2 * (i2 + i3) + i4)
-            work[_GAP + k], work[_GAP + NODES + k] = late.real, late.imag
+            decay = _get(work, _DECAY + k)
+            _put(work, _DECAY + k, decay * decay)
 
 
 @inline_kernel
-def fill_log_tail(
+def _go_back(rates: Floats, factor: float, span: float, refine: int, work: Floats) -> None:
+    """Runge-Kutta steps through `span` days of the paper's six events, with A->AN times `factor`."""
+    divide = rates[DIVIDE]
+    to_a = rates[S_TO_A]
+    leave = rates[LOSE] + rates[S_TO_N] + to_a
+    growth = divide - leave
+    produce = factor * rates[PRODUCE]
+    output = produce * _largest(work, _U_N) if produce > 0 else 0.0
+    a_speed = max(rates[PRODUCE] + rates[RETIRE], min(output / 2, _MOST_STEPS_A_DAY))
+    steps = refine * math.ceil(max(span * max(divide + max(divide, leave), a_speed), min(span, 50.0)))
+    h = span / steps
+    _relax_a_cells(produce, rates[RETIRE], h / 2, math.ceil(math.log2(max(output * h / 2, 1.0))), work)
+    to_n = rates[S_TO_N]
+    for _ in range(steps):
+        for k in range(NODES):
+            u = _get(work, _U + k)
+            feed = to_n * _get(work, _U_N + k) + to_a * _get(work, _LIMIT + k)
+            early = _get(work, _GAP + k)
+            middle = early * _get(work, _DECAY + k)
+            late = middle * _get(work, _DECAY + k)
+            slope1 = u * (growth - divide * u) + feed + to_a * early
+            trial = u + 0.5 * h * slope1
+            slope2 = trial * (growth - divide * trial) + feed + to_a * middle
+            trial = u + 0.5 * h * slope2
+            slope3 = trial * (growth - divide * trial) + feed + to_a * middle
+            trial = u + h * slope3
+            slope4 = trial * (growth - divide * trial) + feed + to_a * late
+            _put(work, _U + k, u + h / 6 * (slope1 + 2 * (slope2 + slope3) + slope4))
+            _put(work, _GAP + k, late)
+
+
+@vector_kernel
+def _go_back_with_all_events(rates: Floats, factor: float, span: float, refine: int, work: Floats) -> None:
+    """The same for all ten events. Steps grow as u settles, so that years cost little more than weeks."""
+    divide, to_n, to_a = rates[DIVIDE], rates[S_TO_N], rates[S_TO_A]
+    makes_n, to_nn = rates[S_MAKES_N], rates[S_TO_NN]
+    retire, amplify, shed = rates[RETIRE], rates[AMPLIFY], rates[SHED]
+    produce = factor * rates[PRODUCE]
+    growth = divide - rates[LOSE] - to_n - to_a - to_nn
+
+    def slopes(u: complex, u_a: complex, u_n: complex) -> tuple[complex, complex]:
+        of_s = u * (growth - divide * u - makes_n * u_n) + u_n * (to_n + makes_n + to_nn * (2 - u_n)) + to_a * u_a
+        return of_s, (produce + retire) * u_n + u_a * (amplify - retire - amplify * u_a - produce * u_n)
+
+    for k in range(2 * NODES):
+        work[_GAP + k] += work[_LIMIT + k]
+        work[_LIMIT + k] = 0.0
+    first_step = 1 / (max(divide, to_n, to_a, makes_n, to_nn, produce, retire, amplify) + 1e-9)
+    done = 0.0
+    while done < span:
+        n_size, a_size = _largest(work, _U_N), _largest(work, _GAP)
+        speed = abs(growth) + 2 * divide * _largest(work, _U) + makes_n * n_size
+        speed += math.sqrt(divide * ((to_n + makes_n + 2 * to_nn) * n_size + to_a * a_size))
+        speed += shed * math.exp(-shed * done / 5)  # once the N-cells are gone, their loss sets no pace
+        speed = max(speed, abs(amplify - retire) + 2 * amplify * a_size + produce * n_size, 1 / (first_step + done))
+        h = min(1 / (refine * speed), span - done)
+        kept = math.exp(-shed * h / 2)
+        for k in range(NODES):
+            u, u_a, u_n = _get(work, _U + k), _get(work, _GAP + k), _get(work, _U_N + k)
+            s1, a1 = slopes(u, u_a, u_n)
+            s2, a2 = slopes(u + 0.5 * h * s1, u_a + 0.5 * h * a1, kept * u_n)
+            s3, a3 = slopes(u + 0.5 * h * s2, u_a + 0.5 * h * a2, kept * u_n)
+            s4, a4 = slopes(u + h * s3, u_a + h * a3, kept * kept * u_n)
+            _put(work, _U + k, u + h / 6 * (s1 + 2 * (s2 + s3) + s4))
+            _put(work, _GAP + k, u_a + h / 6 * (a1 + 2 * (a2 + a3) + a4))
+            _put(work, _U_N + k, kept * kept * u_n)
+        if not h > 0:  # u has overflowed
+            return
+        done += h
+        if kept < 1 and n_size < 1e-30:  # numbers too small for the usual format are slow
+            for k in range(2 * NODES):
+                work[_U_N + k] = 0.0
+
+
+@inline_kernel
+def _days_in(bounds: Floats, interval: int, day: float) -> float:
+    """How many days up to `day` lie in an interval. The last interval has no end."""
+    if interval == len(bounds) - 2:
+        return float(day - bounds[interval])
+    return float(min(day, bounds[interval + 1]) - bounds[interval])
+
+
+@kernel
+def fill_transforms(
+    bounds: Floats, tables: Floats, factors: Floats, days: Floats, refine: int, nodes: Floats, out: Floats
+) -> None:
+    """u at the nodes, for clones that are counted on `days` and whose A->AN is multiplied by `factors`.
+
+    bounds (interval + 1,); tables (table, interval, event); factors (table,); days (day,), rising;
+    nodes (row, 2 NODES); out (table, day, row, 2 NODES).
+    """
+    work = np.empty(_WORK)
+    for table in range(len(tables)):
+        for row in range(len(nodes)):
+            for day in range(len(days)):
+                if day > 0 and _days_in(bounds, 0, days[day]) == days[day]:
+                    # The rates have not changed yet, so the work for the day before can be carried on.
+                    _go_back_with_all_events(tables[table, 0], factors[table], days[day] - days[day - 1], refine, work)
+                else:
+                    _start(nodes[row], work)
+                    for interval in range(len(bounds) - 2, -1, -1):
+                        span = _days_in(bounds, interval, days[day])
+                        _go_back_with_all_events(tables[table, interval], factors[table], span, refine, work)
+                for k in range(2 * NODES):
+                    out[table, day, row, k] = work[_U + k]
+
+
+@inline_kernel
+def _add_class(
+    bounds: Floats, rates: Floats, factor: float, share: float, day: float, refine: int, work: Floats, out: Floats
+) -> None:
+    """Carry one class of lineages back to day 0, and add its share of u to `out` (2 NODES,)."""
+    for interval in range(len(rates) - 1, -1, -1):
+        span = _days_in(bounds, interval, day)
+        if span <= 0:
+            continue
+        row = rates[interval]
+        if row[S_MAKES_N] + row[S_TO_NN] + row[SHED] + row[AMPLIFY] > 0:
+            _go_back_with_all_events(row, factor, span, refine, work)
+        else:
+            _go_back(row, factor, span, refine, work)
+    for k in range(2 * NODES):
+        out[k] += share * work[_U + k]
+
+
+@vector_kernel
+def fill_log_tails(
     bounds: Floats,
-    rates: Floats,
+    tables: Floats,
+    factors: Floats,
+    shares: Floats,
     day: float,
     pcr: int,
-    depth: float,
+    depths: Floats,
     efficiency: float,
-    refine: int | np.int64,
+    refine: int,
     log_lowest: float,
     nodes: Floats,
     weights: Floats,
-    out: Floats,
-) -> int:
-    """Write ln P(count > x) at the points of `inversion` until it falls to `log_lowest`; return how many."""
-    work = np.empty(_WORK)
-    point, tail = 0, 1.0
-    for scale in range(SCALES):
-        _start(nodes[scale], pcr, depth, efficiency, work)
-        for interval in range(len(rates) - 1, -1, -1):
-            end = day if interval == len(rates) - 1 else min(day, bounds[interval + 1])
-            if end > bounds[interval]:
-                _go_back(rates[interval], end - bounds[interval], refine, work)
-        while point < NODES + scale * POINTS_PER_SCALE:
-            total = 0.0
-            for k in range(2 * NODES):
-                total += weights[point, k] * work[_U + k]
-            tail = min(tail, total) if total > _SMALLEST_TAIL else _SMALLEST_TAIL
-            out[point] = math.log(tail)
-            point += 1
-            if point > 1 and out[point - 1] <= log_lowest:
-                return point
-    return point
-
-
-@kernel
-def _rank_term(
-    log_tail: Floats, points: int, log_x: Floats, levels: Floats, depth: float, run: Floats, targets: Floats
-) -> float:
-    """ln of the mean likelihood of one day's ranked sizes over the organoids that `levels` stands for."""
-    organoids = levels.shape[1]
-    squares, shared = np.zeros(organoids), np.zeros(organoids)
-    log_depth, log_threshold = math.log(depth), math.log(run[THRESHOLD] - 0.5)
-    right = points - 1
-    for rank in range(len(levels)):
-        for organoid in range(organoids):
-            level = levels[rank, organoid]
-            while right > 1 and log_tail[right - 1] <= level:
-                right -= 1
-            while right < points - 1 and log_tail[right] > level:
-                right += 1
-            part = min((log_tail[right - 1] - level) / (log_tail[right - 1] - log_tail[right] + 1e-300), 1.0)
-            log_reads = log_x[right - 1] + part * (log_x[right] - log_x[right - 1])
-            log_size = max(log_reads - log_depth, run[LOG_FLOOR]) if log_reads >= log_threshold else run[LOG_FLOOR]
-            miss = log_size - targets[MEAN, rank]
-            squares[organoid] += targets[WEIGHT, rank] * miss * miss
-            shared[organoid] += targets[SHARED, rank] * miss
-    least = math.inf
-    for organoid in range(organoids):
-        squares[organoid] -= shared[organoid] ** 2
-        least = min(least, squares[organoid])
-    total = 0.0
-    for organoid in range(organoids):
-        total += math.exp(0.5 * (least - squares[organoid]))
-    return math.log(total / organoids) - 0.5 * least
-
-
-@kernel
-def fill_log_likelihoods(
-    bounds: Floats,
-    candidates: Floats,
-    founders: float,
-    labels_per_cell: float,
-    most_cells: float,
-    days: Floats,
-    size_targets: Floats,
-    runs: Floats,
-    rank_targets: Floats,
-    levels: Floats,
-    log_lowest: float,
-    nodes: Floats,
-    weights: Floats,
-    log_x: Floats,
     out: Floats,
 ) -> None:
-    """For each table of rates: the organoid sizes' term in column 0, then one term for each row of `runs`."""
-    means, log_tail, cells = np.empty((len(days), 3)), np.empty(POINTS), np.empty(len(days))
-    for i in range(len(candidates)):
-        fill_means(bounds, candidates[i], days, means)
-        term = 0.0
-        for day in range(len(days)):
-            cells[day] = max(founders * (means[day, 0] + means[day, 1] + means[day, 2]), 1.0)
-            if not cells[day] <= most_cells:
-                term = -math.inf
+    """ln P(count > x) on one day, at the points of `tail_inversion`, until it falls to `log_lowest`.
+
+    bounds (interval + 1,); tables (table, interval, event); factors (table, class) multiply A->AN in the classes of
+    lineages, whose shares are (class,); depths (table,), in reads per cell; nodes (scale, 2 NODES);
+    weights (point, 2 NODES); out (table, point), whose later points are left as they are.
+    """
+    work = np.empty(_WORK)
+    w = np.empty(2 * NODES)
+    mixed = np.empty(2 * NODES)
+    for table in range(len(tables)):
+        slowest = 0  # the first class that still has lineages of this scale's sizes
+        point = 0
+        tail = 1.0
+        for scale in range(SCALES):
+            _sequenced(nodes[scale], pcr, depths[table], efficiency, w)
+            for k in range(2 * NODES):
+                mixed[k] = 0.0
+            for each in range(len(shares) - 1, slowest - 1, -1):
+                _start(w, work)
+                _add_class(bounds, tables[table], factors[table, each], shares[each], day, refine, work, mixed)
+            last = weights[NODES + scale * POINTS_PER_SCALE - 1]
+            if shares[slowest] * _dot(last, work[_U:]) < _NEGLIGIBLE * _dot(last, mixed):
+                slowest = min(slowest + 1, len(shares) - 1)
+            finished = False
+            while point < NODES + scale * POINTS_PER_SCALE and not finished:
+                total = _dot(weights[point], mixed)
+                tail = min(tail, total) if total > _SMALLEST_TAIL else _SMALLEST_TAIL
+                out[table, point] = math.log(tail)
+                finished = point > 0 and out[table, point] <= log_lowest
+                point += 1
+            if finished:
                 break
-            term -= 0.5 * size_targets[WEIGHT, day] * (math.log(cells[day]) - size_targets[MEAN, day]) ** 2
-        out[i, 0] = term
-        for row in range(len(runs) if term > -math.inf else 0):
-            run = runs[row]
-            day = int(run[DAY_INDEX])
-            depth = run[LIBRARY] / (cells[day] * labels_per_cell)
-            # np.int64, because a literal 1 would compile the kernel a second time.
-            points = fill_log_tail(
-                bounds, candidates[i], days[day], int(run[PCR]), depth, run[EFFICIENCY], np.int64(1), log_lowest,
-                nodes, weights, log_tail,
-            )  # fmt: skip
-            out[i, row + 1] = _rank_term(log_tail, points, log_x, levels, depth, run, rank_targets[row])
+
+
+@kernel
+def fill_log_counts(log_tails: Floats, log_x: Floats, levels: Floats, out: Floats) -> None:
+    """ln of the count that a share exp(level) of the labels exceeds.
+
+    log_tails (table, point), NaN past their end; log_x (point,); levels (level,), rising; out (table, level).
+    """
+    for table in range(len(log_tails)):
+        tail = log_tails[table]
+        right = 1
+        for index in range(len(levels) - 1, -1, -1):
+            while right < len(tail) - 1 and tail[right] > levels[index] and not math.isnan(tail[right + 1]):
+                right += 1
+            part = min((tail[right - 1] - levels[index]) / (tail[right - 1] - tail[right] + 1e-300), 1.0)
+            out[table, index] = log_x[right - 1] + part * (log_x[right] - log_x[right - 1])

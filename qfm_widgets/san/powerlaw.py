@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core import InputError
-from .kernels import Floats
+from ..core import Floats, InputError
 
 _GRID = 512
 _REACH = 8  # bandwidths beyond which a Gaussian adds nothing

@@ -1,44 +1,81 @@
-"""The result of a fit: the data, the present rates and what is known of their posterior."""
+"""The result of a fit to sequenced organoids."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import chdtri
 
-from ..core import Result, check_choice
+from ..core import Floats, Note, caution
 from .experiment import Experiment
-from .kernels import Floats
+from .fitted import MISFIT, RateFit
+from .free import Free
 from .likelihood import Likelihood
-from .model import Model, Sequencing, checked_free, net_growth
+from .model import PAPER_FOUNDERS, Model, Sequencing, default_free
+from .paper import PaperLikelihood
+from .posterior.predictive import predict
+from .posterior.target import Target
 
 SEQUENCING_SETTINGS = ("library_size", "read_threshold", "pcr_efficiency", "gamma")
-_REVISABLE = (*SEQUENCING_SETTINGS, "method", "free", "days", "ranks", "normalize", "max_rate", "posterior", "ess")
+POOR_MISFIT = 1.5  # usual SDs, on any one day
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SanResult(Result):
-    """What `fit` returns. `model` holds the best rates, until `with_rates` or `revised` changes them."""
+class SanResult(RateFit):
+    """Which rates explain the sizes of an organoid's lineages, and is chance enough to explain how they differ?
+
+    Attributes
+    ----------
+    experiment : Experiment
+        The measurements as they were read.
+    model : Model
+        The best rates and spread, until `with_rates` or `revised` changes them.
+    parameters : xarray.Dataset or None
+        By `parameter`: the `best` rate (1/day), whether it is `determined`, and if not the `doubt`. With a posterior
+        also `median`, `low` and `high` (1/day; 95%), `rhat`, `ess` and `prior_range_kept`.
+    derived : xarray.Dataset or None
+        The same, with a `unit`, by `quantity`: each fitted interval's net growth, and the S-cells on the last day.
+    neutrality : xarray.Dataset or None
+        The test of equal lineages: the `verdict` ("rejected", "not rejected" or "undetermined"), `p`, the `gain` in
+        log-likelihood and the best `spread`. With a posterior also its `median`, `low` and `high` (95%).
+    posterior : xarray.Dataset or None
+        `rate` (1/day) by `chain`, `draw` and `parameter`; `log_likelihood` and, if it is fitted, `spread`.
+    predictive : xarray.Dataset or None
+        By `quantile`: the mean `cells` of an organoid by `time` and `cell_type`; the ranked `sizes` (cells) of a new
+        organoid by `day` and `rank`; and `measured_sizes`, which adds the spread between replicates.
+    net_growth : xarray.DataArray
+        The growth rate of the S-cell pool (1/day) by `interval`, with the coordinates `determined` and `doubt`.
+    log_likelihood, misfit, misfit_by_term : float or numpy.ndarray
+        How well the present rates fit.
+
+    Examples
+    --------
+    >>> from qfm_widgets.san import example
+    >>> example().neutrality.verdict.item()
+    'not rejected'
+    """
 
     kind = "san"
+    revisable: ClassVar[tuple[str, ...]] = (*RateFit.revisable, *SEQUENCING_SETTINGS, "days", "ranks", "normalize")
 
-    experiment: Experiment  # as it was read
-    model: Model
-    parameters: xr.Dataset | None = None  # by parameter: best; with a posterior also median, low, high, rhat, ess...
-    posterior: xr.Dataset | None = None  # rate by (chain, draw, parameter), and log_likelihood
-    predictive: xr.Dataset | None = None  # posterior predictive bands
+    experiment: Experiment
+    neutrality: xr.Dataset | None = None
 
     @classmethod
     def from_format1(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in fields.items() if name != "converged"}  # the notes say it
+        added = {"spread": 0.0, "tied": {}, "division_rate": None, "rng": fields["seed"]}
+        kept = {name: value for name, value in fields.items() if name != "converged"}  # the notes say it
+        return kept | {"settings": fields["settings"] | added}
 
     @cached_property
     def data(self) -> Experiment:
-        """The experiment as it is fitted, after any normalisation."""
-        return self.experiment.normalized(self.settings["normalize"], rng=self.seed)
+        """The experiment as it is fitted, with the method's reads per cell and after any normalisation."""
+        scaled = self.experiment.scaled_for(self.settings["method"], self.model.labels_per_cell)
+        return scaled.normalized(self.settings["normalize"], rng=self.seed)
 
     @cached_property
     def samples(self) -> xr.Dataset:
@@ -52,93 +89,109 @@ class SanResult(Result):
         return {day: replace(self.data.sequencing_on(day), **given) for day in self.data.days.tolist()}
 
     @cached_property
-    def likelihood(self) -> Likelihood:
-        chosen = {name: self.settings[name] for name in ("method", "days", "ranks")}
-        return Likelihood.of(self.data, self.model, sequencing=self.sequencing, **chosen)
-
-    @cached_property
-    def terms(self) -> Floats:
-        """The log-likelihood of the organoid sizes, then of each fitted day's ranked sizes, at the present rates."""
-        return self.likelihood.terms(self.model.rates[None])[0]
+    def likelihood(self) -> Likelihood | PaperLikelihood:
+        kind = PaperLikelihood if self.settings["method"] == "paper" else Likelihood
+        return kind.of(self.data, self.model, self.sequencing, self.settings["days"], self.settings["ranks"])
 
     @property
-    def log_likelihood(self) -> float:
-        return float(self.terms.sum())
+    def tests_neutrality(self) -> bool:
+        """Whether the method has a test, and a spread could show in these data."""
+        last_day = self.likelihood.rank_days[-1]
+        return self.settings["method"] != "paper" and bool(self.free) and self._varied_rates().has_output(last_day)
+
+    @cached_property
+    def varied(self) -> Free:
+        fits_spread = self.settings["spread"] is None and self.tests_neutrality
+        return replace(self._varied_rates(), fits_spread=fits_spread)
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Squared misses at the present rates, summed for the organoid sizes and then for each fitted day."""
+        return self.likelihood.squares(self.model)
 
     @property
     def misfit(self) -> float:
-        """The typical distance from model to data, in standard deviations. A good fit is at or under 1."""
-        return float(np.sqrt(max(-2 * self.log_likelihood, 0) / self.likelihood.observations.sum()))
-
-    @property
-    def free(self) -> list[str]:
-        return list(self.settings["free"])
+        """The typical distance from model to data, in SDs of replicates (at least 0.1 in log10)."""
+        return float(np.sqrt(self.squares.sum() / max(self.likelihood.observations.sum(), 1)))
 
     @property
     def misfit_by_term(self) -> Floats:
-        """`misfit` for each of `terms`."""
-        return np.sqrt(np.maximum(-2 * self.terms, 0) / np.maximum(self.likelihood.observations, 1))
+        """`misfit` for the organoid sizes, and then for each fitted day. Judge a fit by the worst of these."""
+        return np.sqrt(self.squares / np.maximum(self.likelihood.observations, 1))
 
     @property
-    def net_growth(self) -> xr.DataArray | None:
-        """Posterior draws of S->SS less the ways out of S, by interval. Data fix it better than the rates behind it."""
-        if self.posterior is None:
-            return None
-        draws = self.posterior.rate.to_numpy()
-        positions = [self.model.position(name) for name in self.free]
-        growth = net_growth(self.model.tables_with(positions, draws.reshape(-1, len(positions))))
-        dims, coords = ("chain", "draw", "interval"), {"interval": self.model.intervals}
-        return xr.DataArray(growth.reshape(*draws.shape[:2], -1), coords, dims, attrs={"units": "1/day"})
+    def poor_terms(self) -> list[str]:
+        """The parts of the data that the present rates miss by much, and by more than chance."""
+        beyond_chance = self.squares > chdtri(np.maximum(self.likelihood.observations, 1), 0.001)
+        names = np.array(["the organoid sizes", *(f"day {day:g}" for day in self.likelihood.rank_days)])
+        return list(names[beyond_chance & (self.misfit_by_term > POOR_MISFIT)].tolist())
 
-    def with_rates(self, rates: Mapping[str, float]) -> "SanResult":
-        """The same data at other rates. The posterior is kept unless a fixed rate changes."""
-        model = self.model.with_rates(rates)
-        moved = {name for name, rate in rates.items() if rate != self.model.rate(name)}
-        changed = replace(self, model=model) if moved <= set(self.free) else self.revised(model)
-        vars(changed)["likelihood"] = replace(self.likelihood, model=model)
-        return self._lend(changed, "data", "samples", "sequencing")
+    def target(self) -> Target:
+        first_interval = self.varied.places[0][0]
+        return Target(self.likelihood.after(self.model.bounds[first_interval]), self.varied)
 
-    def revised(self, model: Model | None = None, **settings: Any) -> "SanResult":
-        """The same data with another model or other settings of `fit`, not yet fitted."""
-        for name in settings:
-            check_choice("setting", name, _REVISABLE)
-        model, experiment = model or self.model, self.experiment
-        merged = {**self.settings, **settings, **model_settings(model)}
-        merged["free"] = checked_free(model, merged["free"])
-        changed = SanResult(
-            experiment=experiment,
-            model=model,
-            settings=merged,
-            seed=self.seed,
-            notes=experiment.notes,
-            simulated=experiment.simulated,
-        )
-        return self._lend(changed, "data", "samples") if merged["normalize"] == self.settings["normalize"] else changed
+    def input_notes(self) -> tuple[Note, ...]:
+        return self.data.notes
 
-    def _lend(self, other: "SanResult", *cached: str) -> "SanResult":
-        """Pass on cached properties that hold for `other` too, so that a slider need not go through the reads."""
-        vars(other).update({name: vars(self)[name] for name in cached if name in vars(self)})
-        return other
+    def misfit_notes(self) -> Iterator[Note]:
+        if terms := self.poor_terms:
+            yield caution(
+                MISFIT,
+                f"These rates miss the data by up to {self.misfit_by_term.max():.1f} standard deviations "
+                f"({', '.join(terms[:12])}), so no rate is determined. Check the founders, the intervals, the fixed "
+                "rates and reads per cell.",
+            )
+        if self.model.spread == 0 and self.neutrality is not None and self.neutrality.verdict == "rejected":
+            yield caution(MISFIT, "The data reject equal lineages, so with a spread of 0 no rate is determined.")
+
+    def predicted(self, draws: Floats, generator: np.random.Generator) -> xr.Dataset:
+        return predict(self.varied, self.likelihood, draws, self.sequencing, self.data.last_day, generator)
+
+    def revised(self, model: Model | None = None, **settings: Any) -> Self:
+        """The same data with another model or other settings of `fit`, not yet fitted.
+
+        With another method, whatever stood at the old method's default moves to the new one's.
+        """
+        old = self.settings["method"]
+        new = settings.get("method", old)
+        if new != old:
+            model = model or self.model
+            if (model.founders, model.labels_per_cell) == usual_start(self.experiment, old):
+                founders, labels = usual_start(self.experiment, new)
+                model = replace(model, founders=founders, labels_per_cell=labels)
+            if settings.get("free", self.free) == usual_free(self.experiment, model, old):
+                settings["free"] = usual_free(self.experiment, model, new)
+            if settings.get("spread", self.settings["spread"]) is None:
+                model = replace(model, spread=0.0)
+        return super().revised(model, **settings)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"rates": self.model.table(), "samples": self.samples.to_dataframe().reset_index(drop=True)}
-        if self.parameters is not None:
-            tables["parameters"] = self.parameters.to_dataframe().reset_index()
-        if self.posterior is not None:
-            draws = self.posterior.rate.to_series().unstack("parameter")[self.free]
-            draws["log_likelihood"] = self.posterior.log_likelihood.to_series()
-            tables["posterior"] = draws.rename_axis(columns=None).reset_index()
+        tables |= super().tables()
+        if self.neutrality is not None:
+            tables["neutrality"] = self.neutrality.expand_dims("test").to_dataframe().reset_index(drop=True)
         return tables
 
     def summary(self) -> str:
-        if self.posterior is not None:
-            state = f"posterior of {len(self.free)} rate(s){'' if self.converged else ', not converged'}"
-        else:
-            state = "not fitted" if self.parameters is None else f"point estimate of {len(self.free)} rate(s)"
-        return f"{self.experiment.summary()}; {state}"
+        if self.neutrality is None:
+            return super().summary()
+        return f"{super().summary()}; neutrality {self.neutrality.verdict.item()}"
+
+    def _lend_data(self, other: Self) -> None:
+        if all(other.settings[name] == self.settings[name] for name in ("method", "normalize", "labels_per_cell")):
+            self._lend(other, "data", "samples")
 
 
-def model_settings(model: Model) -> dict[str, Any]:
-    """The arguments of `fit` that stand for a model."""
-    rates = model.table().to_dict("list")
-    return {"model": rates, "founders": model.founders, "labels_per_cell": model.labels_per_cell}
+def usual_start(experiment: Experiment, method: str, labels: float | None = None) -> tuple[int, float]:
+    """The founders and the labels per cell that a method takes when they are not given."""
+    if method == "paper":
+        labels = labels or 1.0
+        return round(PAPER_FOUNDERS / labels), labels
+    labels = labels or experiment.labels_per_cell
+    founders = round(PAPER_FOUNDERS / labels)
+    return experiment.other_founders(founders) or founders, labels
+
+
+def usual_free(experiment: Experiment, model: Model, method: str) -> list[str]:
+    """The rates that a method fits when they are not named."""
+    return default_free(model) if method == "paper" else default_free(model, experiment.days)

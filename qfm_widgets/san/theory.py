@@ -6,24 +6,61 @@ from functools import lru_cache
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
-from ..core import InputError, check_number
+from ..core import Floats, InputError, check_number
 from . import kernels
-from .kernels import Floats
-from .model import CELL_TYPES, DIVIDE, MAX_DAY, Model, Sequencing, checked_days, checked_ranks, net_growth
+from .inversion import POINTS, tail_inversion
+from .means import lineage_means
+from .model import CELL_TYPES, DIVIDE, MAX_DAY, PRODUCE, Model, Sequencing, checked_days, checked_ranks, net_growth
 
 MAX_CELLS = 1e9
 SIZE_FLOOR = 0.1  # cells; what an absent lineage counts as on a log scale
 ORGANOIDS = 128  # quasi-random organoids over which ranked sizes are averaged
 _REFINE = 3  # Runge-Kutta steps for each one that the likelihood takes
 
+# Classes of lineages that stand for a normal distribution: Gauss-Hermite's nine points, with the lowest three
+# merged, since only the upper tail shapes the ranked sizes.
+_NINE_SCORES, _NINE_SHARES = np.polynomial.hermite_e.hermegauss(9)
+_CLASS_SCORES = np.append(np.average(_NINE_SCORES[:3], weights=_NINE_SHARES[:3]), _NINE_SCORES[3:])
+_CLASS_SHARES = np.append(_NINE_SHARES[:3].sum(), _NINE_SHARES[3:]) / _NINE_SHARES.sum()
+
+
+def output_classes(spreads: Floats) -> tuple[Floats, Floats]:
+    """The factors on A->AN (spread, class), whose mean is 1, and the share of lineages in each class."""
+    if not spreads.any():
+        return np.ones((len(spreads), 1)), np.ones(1)
+    factors = np.exp(np.outer(spreads, _CLASS_SCORES))
+    return factors / (factors @ _CLASS_SHARES)[:, None], _CLASS_SHARES
+
+
+def log_tails(
+    model: Model,
+    tables: Floats,
+    spreads: Floats,
+    day: float,
+    run: Sequencing | None,
+    depths: Floats,
+    log_lowest: float,
+    refine: int = 1,
+) -> Floats:
+    """ln P(count > x) as (table, point), and NaN once it is under `log_lowest`. `depths` are reads per cell."""
+    producing = tables[:, model.bounds[:-1] < day, PRODUCE].any()
+    factors, shares = output_classes(spreads if producing else np.zeros(len(tables)))
+    efficiency = float(run.pcr_efficiency) if run else 1.0
+    nodes, weights, _ = tail_inversion()
+    out = np.full((len(tables), POINTS), np.nan)
+    kernels.fill_log_tails(
+        model.bounds, tables, factors, shares, float(day), _pcr_code(run), depths, efficiency, refine,
+        log_lowest, nodes, weights, out,
+    )  # fmt: skip
+    return out
+
 
 def mean_counts(model: Model, days: Floats) -> Floats:
     """Mean cells of an organoid, (day, cell type), on rising days. Exploding rates are refused."""
-    counts = np.empty((len(days), 3))
-    kernels.fill_means(model.bounds, model.rates, days, counts)
+    counts = lineage_means(model.bounds, model.all_rates[None], days)[0]
     too_many = ~(counts <= MAX_CELLS / model.founders).all(axis=1)
     if too_many.any():
         raise InputError(
@@ -34,8 +71,22 @@ def mean_counts(model: Model, days: Floats) -> Floats:
 
 
 def mean_cells(model: Model, days: ArrayLike) -> xr.Dataset:
-    """The mean number of S-, A- and N-cells in an organoid, and their `total`.
+    """How many cells of each kind does an organoid have on average?
 
+    Parameters
+    ----------
+    model : Model
+        The rates, founders and spread.
+    days : array_like
+        The days to report.
+
+    Returns
+    -------
+    xarray.Dataset
+        By `day`: `S`, `A`, `N` and their `total` (cells).
+
+    Examples
+    --------
     >>> from qfm_widgets.san import paper_model
     >>> round(mean_cells(paper_model(), [11, 40]).S.sel(day=40).item())
     5819
@@ -56,18 +107,24 @@ class Tail:
     threshold: float
 
     @classmethod
-    def of(cls, model: Model, day: float, sequencing: Sequencing | None = None) -> "Tail":
+    def of(
+        cls,
+        model: Model,
+        day: float,
+        sequencing: Sequencing | None = None,
+        lowest: float | None = None,
+        refine: int = _REFINE,
+    ) -> "Tail":
+        """It ends at the share `lowest`. By default one organoid in a thousand has a lineage beyond that."""
         day = check_number("day", day, 0, MAX_DAY)
         cells = mean_counts(model, np.array([day])).sum()
         depth = sequencing.reads_per_cell(cells * model.labels_per_cell) if sequencing else 1.0
-        efficiency = float(sequencing.pcr_efficiency) if sequencing else 1.0
-        nodes, weights, log_count = kernels.inversion()
-        log_share = np.empty(kernels.POINTS)
-        points = kernels.fill_log_tail(
-            model.bounds, model.rates, day, pcr_code(sequencing), depth, efficiency, _REFINE,
-            log_lowest_share(model), nodes, weights, log_share,
-        )  # fmt: skip
-        return cls(log_count[:points], log_share[:points], depth, sequencing.read_threshold if sequencing else 1)
+        spreads = np.array([model.spread])
+        log_lowest = float(np.log(lowest or 1e-3 / model.labels))
+        depths = np.array([depth])
+        log_share = log_tails(model, model.all_rates[None], spreads, day, sequencing, depths, log_lowest, refine)[0]
+        known = ~np.isnan(log_share)
+        return cls(tail_inversion()[2][known], log_share[known], depth, sequencing.read_threshold if sequencing else 1)
 
     def share_from(self, counts: ArrayLike) -> Floats:
         """P(count >= each of `counts`), for counts of at least 1."""
@@ -83,15 +140,10 @@ class Tail:
         return np.where(counts >= self.threshold, counts / self.per_cell, 0.0)
 
 
-def pcr_code(sequencing: Sequencing | None) -> int:
+def _pcr_code(sequencing: Sequencing | None) -> int:
     if sequencing is None:
         return kernels.NO_SEQUENCING
     return kernels.GAMMA_PCR if sequencing.gamma else kernels.BRANCHING_PCR
-
-
-def log_lowest_share(model: Model) -> float:
-    """Where the tail may be cut: one organoid in a thousand has a lineage beyond it."""
-    return float(np.log(1e-3 / model.labels))
 
 
 @lru_cache(maxsize=16)
@@ -112,8 +164,24 @@ def rank_levels(ranks: tuple[int, ...], labels: int) -> Floats:
 
 
 def size_distribution(model: Model, day: float, *, sequencing: Sequencing | None = None) -> xr.Dataset:
-    """The share of lineages that are `larger` than each size, from the generating function.
+    """What share of the lineages grow beyond each size?
 
+    Parameters
+    ----------
+    model : Model
+        The rates, founders and spread.
+    day : float
+        The day of observation.
+    sequencing : Sequencing, optional
+        The run through which sizes are seen. Without it they are true sizes.
+
+    Returns
+    -------
+    xarray.Dataset
+        By `size` (cells): the share of lineages that are `larger`.
+
+    Examples
+    --------
     >>> from qfm_widgets.san import paper_model
     >>> round(size_distribution(paper_model(), 40).larger.sel(size=0).item(), 3)
     0.456
@@ -126,10 +194,27 @@ def size_distribution(model: Model, day: float, *, sequencing: Sequencing | None
 
 
 def ranked_sizes(model: Model, day: float, ranks: ArrayLike, *, sequencing: Sequencing | None = None) -> xr.Dataset:
-    """The size of the r-th largest lineage: mean and sd of log10 over organoids, and their 95% range in cells.
+    """How large is the largest lineage of an organoid, the second largest, and so on?
 
-    On the log scale an absent lineage counts as 0.1 cells.
+    Parameters
+    ----------
+    model : Model
+        The rates, founders and spread.
+    day : float
+        The day of observation.
+    ranks : array_like
+        Ranks of lineages; 1 is the largest.
+    sequencing : Sequencing, optional
+        The run through which sizes are seen. Without it they are true sizes.
 
+    Returns
+    -------
+    xarray.Dataset
+        By `rank`: `low`, `median` and `high` (cells), which hold 95% of organoids, and `mean_log10` and `sd_log10`,
+        in which an absent lineage counts as 0.1 cells.
+
+    Examples
+    --------
     >>> from qfm_widgets.san import paper_model
     >>> round(ranked_sizes(paper_model(), 40, [100]).mean_log10.item(), 1)
     3.9
@@ -139,13 +224,14 @@ def ranked_sizes(model: Model, day: float, ranks: ArrayLike, *, sequencing: Sequ
     logs = np.log10(np.maximum(sizes, SIZE_FLOOR))
     low, median, high = np.quantile(sizes, [0.025, 0.5, 0.975], axis=1)
     cells = {"units": "cells"}
+    interval = {**cells, "level": 0.95}
     return xr.Dataset(
         {
             "mean_log10": ("rank", logs.mean(axis=1)),
             "sd_log10": ("rank", logs.std(axis=1, ddof=1)),
-            "low": ("rank", low, cells),
+            "low": ("rank", low, interval),
             "median": ("rank", median, cells),
-            "high": ("rank", high, cells),
+            "high": ("rank", high, interval),
         },
         {"rank": wanted},
     )
@@ -156,17 +242,32 @@ def share_with_s_cells(model: Model, days: Floats) -> Floats:
     spans = np.clip(days[:, None], model.bounds[:-1], [*model.bounds[1:-1], np.inf]) - model.bounds[:-1]
     inverse = np.ones(len(days))
     with np.errstate(over="ignore", invalid="ignore"):  # an overflow is a share of zero
-        for rates, span in zip(model.rates[::-1], spans.T[::-1], strict=True):
+        for rates, span in zip(model.all_rates[::-1], spans.T[::-1], strict=True):
             decline = -net_growth(rates) * span
             inverse = inverse * np.exp(decline) + rates[DIVIDE] * span * special.exprel(decline)
     return np.nan_to_num(1 / inverse)
 
 
 def lineage_counts(model: Model, days: ArrayLike, *, sequencing: Sequencing | None = None) -> xr.Dataset:
-    """Expected labelled lineages that are `extant`, still `with_s_cells` and, if sequenced, `observed`.
+    """How many lineages survive, and how many can still grow?
 
-    `s_cells_per_lineage` is the mean among lineages that have any.
+    Parameters
+    ----------
+    model : Model
+        The rates, founders and spread.
+    days : array_like
+        The days to report.
+    sequencing : Sequencing, optional
+        The run through which sizes are seen. Without it they are true sizes.
 
+    Returns
+    -------
+    xarray.Dataset
+        By `day`: the lineages that are `extant`, still `with_s_cells` and, if sequenced, `observed`; and
+        `s_cells_per_lineage` (cells), the mean among those that have any.
+
+    Examples
+    --------
     >>> from qfm_widgets.san import paper_model
     >>> lineage_counts(paper_model(), [11, 40]).with_s_cells.round().values.tolist()
     [1769.0, 138.0]
@@ -200,8 +301,24 @@ def mean_s_cells(model: Model, days: Floats) -> Floats:
 
 
 def s_cells_per_lineage(model: Model, days: ArrayLike, counts: ArrayLike) -> xr.DataArray:
-    """Among lineages with S-cells, the share that has at least each count. The distribution is geometric.
+    """How many S-cells does a lineage hold, if it has any?
 
+    Parameters
+    ----------
+    model : Model
+        The rates, founders and spread.
+    days : array_like
+        The days to report.
+    counts : array_like
+        Numbers of S-cells.
+
+    Returns
+    -------
+    xarray.DataArray
+        By `day` and `s_cells`: the share with at least so many. The distribution is geometric.
+
+    Examples
+    --------
     >>> from qfm_widgets.san import paper_model
     >>> s_cells_per_lineage(paper_model(), [40], [1, 100]).round(2).values.tolist()
     [[1.0, 0.09]]
@@ -212,10 +329,27 @@ def s_cells_per_lineage(model: Model, days: ArrayLike, counts: ArrayLike) -> xr.
 
 
 def sensitivity(model: Model, day: float, ranks: ArrayLike, *, steps: Mapping[str, float] | None = None) -> xr.Dataset:
-    """Fold change of the organoid's size and of ranked sizes when one rate moves down or up by its step.
+    """Which rate sets the size of the organoid, and which that of its largest lineages?
 
-    By default each rate that is not zero moves by 10%. Where a move explodes the population the change is NaN.
+    Parameters
+    ----------
+    model : Model
+        The rates, founders and spread.
+    day : float
+        The day of observation.
+    ranks : array_like
+        Ranks of lineages; 1 is the largest.
+    steps : mapping, optional
+        How far each named rate moves, per day. By default each rate that is not zero moves by 10%.
 
+    Returns
+    -------
+    xarray.Dataset
+        By `parameter` and `direction`: the fold change of the `total` size and, by `rank`, of the `ranked` sizes.
+        It is NaN where the move explodes the population. `step` is the move (1/day).
+
+    Examples
+    --------
     >>> from qfm_widgets.san import paper_model
     >>> change = sensitivity(paper_model(), 40, [1, 100], steps={"A->AN 11-40": 0.2})
     >>> change.total.round(2).values.tolist()
@@ -226,7 +360,7 @@ def sensitivity(model: Model, day: float, ranks: ArrayLike, *, steps: Mapping[st
     wanted = checked_ranks(ranks)
     levels = rank_levels(tuple(wanted.tolist()), model.labels)
 
-    def log_outputs(variant: Model) -> NDArray[np.float64]:
+    def log_outputs(variant: Model) -> Floats:
         sizes = np.log(np.maximum(Tail.of(variant, day).sizes(levels), SIZE_FLOOR)).mean(axis=1)
         return np.append(np.log(max(mean_counts(variant, np.array([float(day)])).sum(), SIZE_FLOOR)), sizes)
 

@@ -1,5 +1,7 @@
 """Fits to simulated experiments, and the widget from Python."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import PicklingExecutor
@@ -42,10 +44,10 @@ def test_saved_settings_reproduce_the_fit_on_another_executor(fitted, tables, tm
     qw.save(fitted, tmp_path / "fit.nc")
     loaded = qw.load(tmp_path / "fit.nc")
     assert loaded.identical(fitted)
-    assert list(loaded.tables()) == ["rates", "samples", "parameters", "posterior"]
+    assert list(loaded.tables()) == ["rates", "samples", "parameters", "derived", "posterior", "neutrality"]
     with PicklingExecutor(3) as pool:
-        again = san.fit(*tables, **loaded.settings, rng=loaded.seed, executor=pool)
-    assert again.posterior.identical(fitted.posterior)
+        again = san.fit(*tables, **loaded.settings, executor=pool)
+    assert again.identical(fitted)
 
 
 def test_a_fit_streams_previews_and_can_be_cancelled(fitted):
@@ -75,8 +77,50 @@ def test_defaults_follow_the_measured_founders_and_admit_what_short_data_cannot_
 
 def test_a_wrong_model_is_called_out(tables):
     notes = " ".join(san.fit(*tables, **OPTIONS, founders=100, max_rate=0.3, posterior=False).notes)
-    for caution in ("prior's limit of 0.3", "miss the data", "measured on day 0"):
+    for caution in ("miss the data", "measured on day 0"):
         assert caution in notes
+
+
+def test_a_result_is_fitted_again_with_the_settings_that_are_not_named(fitted):
+    again = san.fit(fitted, posterior=False, max_rate=3)
+    assert again.settings == {**fitted.settings, "posterior": False, "max_rate": 3}
+    assert again.model.rates == pytest.approx(fitted.model.rates, abs=0.01)
+    assert san.fit(fitted, model=replace(TRUTH, founders=2500), posterior=False).model.founders == 2500
+    with pytest.raises(qw.InputError, match="already read"):
+        san.fit(fitted, reads_per_cell=3)
+
+
+def test_neutrality_is_rejected_for_a_twofold_spread_and_not_without_one(fitted):
+    assert fitted.neutrality.verdict == "not rejected"
+    assert fitted.neutrality.high < 0.4
+    tables = san.simulate_experiment(replace(TRUTH, spread=0.69), [4, 14], rng=0)
+    result = san.fit(*tables, **OPTIONS)
+    assert result.neutrality.verdict == "rejected"
+    assert result.neutrality.low < 0.69 < result.neutrality.high
+    assert result.neutrality.low.attrs["level"] == result.parameters.low.attrs["level"] == 0.95
+    assert result.parameters.determined.all()
+    forced = san.fit(result, spread=0)
+    assert set(forced.parameters.doubt.values) == set(forced.derived.doubt.values) == {"misfit"}
+
+
+def test_what_depends_on_a_rate_at_its_limit_is_undetermined(tables):
+    result = san.fit(*tables, **OPTIONS | {"free": [*FREE, "S->A 4-14"]}, max_rate=1.1, spread=0)
+    assert result.parameters.doubt.values.tolist() == ["", "depends on a limit", "at limit"]
+    assert result.net_growth.determined.values.tolist() == [True, False]
+    assert not result.derived.determined.sel(quantity="S-cells on day 14")
+    assert "at_limit" in [note.kind for note in result.notes]
+    assert "at_limit" not in [note.kind for note in result.with_rates({"A->AN 4-14": 0.9}).notes]
+
+
+def test_net_growth_needs_no_posterior():
+    growth = san.example().net_growth
+    assert growth.sel(interval="6-11") == pytest.approx(-0.2, abs=0.05)
+    assert growth.doubt.values.tolist() == ["fixed", "fixed", "no interval", "no interval"]
+
+
+def test_a_models_table_holds_all_of_it():
+    model = replace(TRUTH.with_rates({"N->0 4-14": 0.2}), labels_per_cell=1.2, spread=0.5)
+    assert san.Model.from_table(model.table()).identical(model)
 
 
 def test_every_tab_draws(fitted, tables):

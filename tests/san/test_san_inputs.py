@@ -71,7 +71,7 @@ def test_columns_by_argument_and_groups():
         ([READS.assign(reads=-READS.reads)], "row 1.*below 0"),
         ([READS.assign(reads=READS.reads / 7)], "not a whole number"),
         ([READS.assign(reads=0)], "above 0"),
-        ([READS.assign(day=20240131)], "between 0 and 1000"),
+        ([READS.assign(day=20240131)], "between 0 and 40"),
         ([SIZES, READS], "no column is called 'reads'"),
         ([READS, SIZES.assign(cells=0)], "below 1"),
         ([READS, SIZES.assign(cells=np.nan)], "no row has a cell count"),

@@ -6,6 +6,8 @@ import pytest
 
 import qfm_widgets as qw
 from qfm_widgets import san
+from qfm_widgets.san.likelihood import SCALE_SD
+from qfm_widgets.san.powerlaw import modal_reads
 
 FILES = ("lineage_reads.csv.gz", "organoid_sizes.csv.gz", "sequencing.csv.gz")
 RUNS = {11: san.Sequencing(10_845_337, 71, 0.34993), 40: san.Sequencing(33_443_427, 8, 0.34993)}
@@ -31,7 +33,7 @@ def test_reads_per_cell_and_power_laws_of_all_samples(experiment, expected):
     laws = experiment.power_laws()
     theirs = expected("per_sample_fits").set_index("sample").loc[laws["name"].values]
     assert len(theirs) == 37
-    np.testing.assert_allclose([san.modal_reads(r) for r in experiment.sample_reads], theirs.reads_per_cell, rtol=1e-9)
+    np.testing.assert_allclose([modal_reads(r) for r in experiment.sample_reads], theirs.reads_per_cell, rtol=1e-9)
     np.testing.assert_array_equal(laws.fast_lineages, theirs.fast_lineages)
     np.testing.assert_allclose(laws.threshold, theirs.threshold_cells)
     np.testing.assert_allclose(laws.pareto_alpha, theirs.pareto_alpha)
@@ -81,12 +83,12 @@ def test_ranked_sizes_by_simulation(exact_ranks):
 
 def test_log_likelihood(experiment, expected):
     model = san.paper_model()
-    likelihood = san.Likelihood.of(experiment, model, method="paper")
+    likelihood = san.fit(experiment, method="paper", free=[]).likelihood
     assert likelihood.observations.tolist() == [19, 21, 21]
     assert likelihood(model) == pytest.approx(-18.86, abs=0.15)
     for row in expected("exact_loglik").to_numpy():
-        rates = model.with_rates(dict(zip(san.PAPER_FREE, row, strict=False))).rates
-        terms = likelihood.terms(rates[None])[0]
+        rates = model.with_rates(dict(zip(san.PAPER_FREE, row, strict=False))).all_rates
+        terms = likelihood.terms(rates[None], np.zeros(1))[0]
         assert terms[0] == pytest.approx(row[6], abs=1e-3)
         assert terms.sum() == pytest.approx(row[7], abs=0.15)
 
@@ -102,3 +104,31 @@ def test_posterior(experiment, expected):
     assert (result.parameters.rhat < 1.02).all()
     assert (result.parameters.ess > 500).all()
     assert "do not determine 'S->SS 11-40', 'S->A 11-40', 'A->AN 11-40'" in result.notes[0]
+
+
+def test_the_papers_method_gives_one_likelihood_by_every_route(shared):
+    reads, sizes, runs = (pd.read_csv(shared / "data/san" / name) for name in FILES)
+    tables = reads[reads.day.isin([11, 40])], sizes, runs.drop(columns="reads_per_cell")
+    by_default = san.fit(*tables, free=[])
+    routes = [
+        san.fit(*tables, method="paper", free=[]),
+        san.fit(san.read(*tables), method="paper", free=[]),
+        san.fit(san.read(*tables, method="paper"), method="paper", free=[]),
+        san.fit(by_default, method="paper"),
+        by_default.revised(method="paper"),
+    ]
+    assert [route.log_likelihood for route in routes] == pytest.approx([-18.86] * 5, abs=0.15)
+    assert san.fit(routes[0], method="default").log_likelihood == by_default.log_likelihood
+
+
+def test_the_default_fits_all_twelve_days_and_keeps_the_pool_of_s_cells(shared):
+    result = san.fit(*(shared / "data/san" / name for name in FILES), posterior=False)
+    assert result.misfit_by_term.max() < 1
+    assert result.neutrality.verdict == "rejected"
+    assert abs(result.net_growth.sel(interval="11-40")) < 0.05
+    assert result.derived.best.sel(quantity="S-cells on day 40") > 1000
+    assert result.parameters.best.max() < 3
+    for day in (16, 21, 25, 32, 40):
+        band = san.ranked_sizes(result.model, day, [1], sequencing=result.sequencing[day])
+        largest = np.median([result.data.sample_sizes[sample][0] for sample in result.data.samples_on(day)])
+        assert band.low / np.exp(SCALE_SD) < largest < band.high * np.exp(SCALE_SD)  # reads per cell have an error

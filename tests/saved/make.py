@@ -30,6 +30,9 @@ def records():
     yield qw.san.fit(
         *qw.san.simulate_experiment(rates, [4], replicates=1, rng=0), model=rates, free=["S->SS 0-4"], ess=100, rng=0
     )
+    clones = [qw.san.simulate_clones(qw.san.progenitor_model(9), [9], clones=40, rng=seed) for seed in (0, 1)]
+    counted = [qw.san.fit(table, free=["S->SN"], ess=100) for table in clones]
+    yield from (counted[0], qw.san.compare(*counted))
     marrow = qw.hspc.example_model()
     yield qw.hspc.example()
     yield qw.hspc.find_changes(marrow, qw.hspc.simulate(marrow, [3, 14, 56], animals=2, rng=0), most=1)

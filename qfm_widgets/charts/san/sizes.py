@@ -104,7 +104,7 @@ def histogram_panel(result: san.SanResult, day: float) -> Panel:
 
 def misfit_panel(result: san.SanResult) -> Panel:
     terms = ["Size", *(f"{day:g}" for day in result.likelihood.rank_days)]
-    rows = pd.DataFrame({"term": terms, "misfit": result.misfit_by_term, "log_likelihood": result.terms})
+    rows = pd.DataFrame({"term": terms, "misfit": result.misfit_by_term, "log_likelihood": -result.squares / 2})
     rows = rows[(result.likelihood.observations > 0) & np.isfinite(result.log_likelihood)]
     caption = "How far the model lies from each part of the data. Bars above the dashed line fit badly."
     return Panel("Fit by day", caption, _misfit_bars, {"rows": rows}, span=0.5, height=215)

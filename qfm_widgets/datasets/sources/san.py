@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..._registry import ANALYSES
-from ...san import read_rdata
+from ...san.reading import read_rdata
 from ..download import File, Source, fetch
 
 _FILE = "esk2020.RData"

@@ -1,47 +1,20 @@
-"""What the posterior says: a summary of each rate, and bands for what an experiment would measure."""
-
-from dataclasses import replace
+"""Bands for what an experiment would measure, over the posterior."""
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from ...core import checkpoint, stream
-from ...core.diagnostics import rhat_and_ess
-from .. import kernels
-from ..kernels import WEIGHT, Floats
-from ..likelihood import LEAST_SD, Likelihood
+from ...core import Floats, Ints, checkpoint
+from ..estimates import QUANTILES
+from ..free import Free
+from ..likelihood import SCALE_SD, USUAL_SD, Likelihood, Measurements
+from ..means import lineage_means
 from ..model import CELL_TYPES, Model, Sequencing
 from ..theory import MAX_CELLS, ORGANOIDS, Tail, rank_levels
-from .target import Target
 
-QUANTILES = (0.025, 0.5, 0.975)
-_WIDEST_DETERMINED = 0.5  # of the prior's own 95% range
-NEAR_LIMIT = 0.9  # of max_rate
 _DRAWS = 2 * ORGANOIDS
-_NOISE_STREAM = 9
 
 
-def summarise(rates: Floats, best: Floats, names: list[str], max_rate: float) -> xr.Dataset:
-    """Quantiles and diagnostics of draws (chain, draw, rate).
-
-    A rate is `determined` if the data halve its range and bound it from above.
-    """
-    low, median, high = np.quantile(rates, QUANTILES, axis=(0, 1))
-    with np.errstate(invalid="ignore", divide="ignore"):  # a chain that never moved has no variance
-        rhat, ess = rhat_and_ess(rates)
-    kept = (high - low) / (0.95 * max_rate)
-    determined = (kept < _WIDEST_DETERMINED) & (high < NEAR_LIMIT * max_rate)
-    table = rate_table(names, best=best, median=median, low=low, high=high)
-    others = {"rhat": rhat, "ess": ess, "prior_range_kept": kept, "determined": determined}
-    return table.assign({name: ("parameter", values) for name, values in others.items()})
-
-
-def rate_table(names: list[str], **columns: Floats) -> xr.Dataset:
-    return xr.Dataset({k: ("parameter", v, {"units": "1/day"}) for k, v in columns.items()}, {"parameter": names})
-
-
-def curve_ranks(labels: int) -> NDArray[np.int64]:
+def curve_ranks(labels: int) -> Ints:
     """Ranks that are evenly spaced on a log axis."""
     return np.unique(np.geomspace(1, labels, 90).round().astype(np.int64))
 
@@ -51,38 +24,39 @@ def curve_days(model: Model, last_day: float) -> Floats:
 
 
 def predict(
-    target: Target,
-    likelihood: Likelihood,
+    free: Free,
+    likelihood: Measurements,
     draws: Floats,
     sequencing: dict[float, Sequencing],
     last_day: float,
-    seed: int,
+    generator: np.random.Generator,
 ) -> xr.Dataset:
     """Median and 95% bands over the posterior.
 
     `cells` is the mean organoid by `time`. `sizes` is the ranked lineage sizes of a new organoid by sequenced `day`,
     and `measured_sizes` adds the spread between replicates that the likelihood allows.
     """
-    base, generator = likelihood.model, stream(seed, _NOISE_STREAM)
-    ranks, times = curve_ranks(base.labels), curve_days(base, last_day)
+    base = free.model
+    ranks = curve_ranks(base.labels)
+    times = curve_days(base, last_day)
     levels = rank_levels(tuple(ranks.tolist()), base.labels)
-    cells = np.empty((_DRAWS, len(times), 3))
+    rows = draws[generator.choice(len(draws), _DRAWS)]
+    cells = lineage_means(base.bounds, free.tables(rows), times)
     sizes = np.full((_DRAWS, len(sequencing), len(ranks)), np.inf)
-    for i, rates in enumerate(target.tables(draws[generator.choice(len(draws), _DRAWS)])):
+    for i, values in enumerate(rows):
         checkpoint()
-        model = replace(base, rates=rates)
-        kernels.fill_means(model.bounds, model.rates, times, cells[i])
+        model = free.model_at(values)
         for j, (day, run) in enumerate(sequencing.items()):
             # Past the fitted days a draw may explode; it then counts as larger than all the others.
             if (cells[i, : np.searchsorted(times, day) + 1] <= MAX_CELLS / base.founders).all():
-                sizes[i, j] = Tail.of(model, day, run).sizes(levels[:, i % ORGANOIDS])
+                sizes[i, j] = Tail.of(model, day, run, refine=1).sizes(levels[:, i % ORGANOIDS])
     cells = base.founders * np.concatenate([cells, cells.sum(axis=2, keepdims=True)], axis=2)
     errors = np.array([_measurement_sd(likelihood, day, ranks) for day in sequencing])
     measured = sizes * np.exp(errors * generator.standard_normal((_DRAWS, 1, 1)))
 
-    def band(values: Floats, *dims: str) -> tuple[tuple[str, ...], Floats, dict[str, str]]:
+    def band(values: Floats, *dims: str) -> tuple[tuple[str, ...], Floats, dict[str, object]]:
         quantiles = np.quantile(np.nan_to_num(values, nan=MAX_CELLS, posinf=MAX_CELLS), QUANTILES, axis=0)
-        return ("quantile", *dims), quantiles, {"units": "cells"}
+        return ("quantile", *dims), quantiles, {"units": "cells", "level": 0.95}
 
     return xr.Dataset(
         {
@@ -100,10 +74,12 @@ def predict(
     )
 
 
-def _measurement_sd(likelihood: Likelihood, day: float, ranks: NDArray[np.int64]) -> Floats:
-    """The likelihood's error of ln size at each rank; on a day that was not fitted, the least error."""
-    rows = np.flatnonzero(likelihood.rank_days == day)
-    variance = (
-        1 / likelihood.rank_targets[rows[0], WEIGHT] if len(rows) else np.full(len(likelihood.ranks), LEAST_SD**2)
-    )
-    return np.sqrt(np.interp(np.log(ranks), np.log(likelihood.ranks), variance) + likelihood.scale_sd**2)
+def _measurement_sd(likelihood: Measurements, day: float, ranks: Ints) -> Floats:
+    """The spread of ln size between replicates at each rank; on a day that was not fitted, the usual error."""
+    variance = np.full(len(ranks), USUAL_SD**2)
+    for curve in likelihood.curves:
+        if curve.day == day and len(curve.ranks):
+            variance = np.interp(np.log(ranks), np.log(curve.ranks), curve.usual_sd**2)
+    if isinstance(likelihood, Likelihood):
+        variance += SCALE_SD**2
+    return np.sqrt(variance)

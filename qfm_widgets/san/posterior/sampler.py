@@ -1,27 +1,33 @@
-"""The best rates and their posterior.
+"""The posterior of the free values: a proposal is fitted to it, and Metropolis chains draw from that proposal.
 
-A random walk rarely enters the thin ridge that runs out along A->N, and R-hat does not notice. So the ridge is cut
-into slices, a proposal is annealed from the prior in each slice, and Metropolis chains jump between them.
+`adapt` grows the proposal outwards from the best fits. The paper's likelihood is flat and has cliffs, so it takes
+`anneal`. There a random walk rarely enters the thin ridge that runs out along A->N, and R-hat does not notice. So the
+ridge is cut into slices, and a proposal is annealed from the prior in each slice.
 """
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from ...core import InputError, checkpoint, run_tasks, stream
+from ...core import Floats, InputError, checkpoint, run_tasks, stream
 from ...core.importance import Mixture, effective_size
-from ..kernels import Floats
-from .target import Target
+from ..clones.likelihood import CloneLikelihood
+from .target import EXPLODING, Target
 
 CHAINS = 4
 _SLICES = 8
 _POINTS_PER_RATE = 400  # in each round of annealing
 _MOST_ANNEALING = 30
-_POINTS_PER_TASK = 250
+_ADAPTING_POINTS = 120  # for each free value, in each round of `adapt`
+_ENOUGH_PER_VALUE = 70  # effective points
+_CLONE_EFFORT = 5  # their likelihood is cheap, and their posterior often a long, bent ridge
+_MOST_ADAPTING = 20
+_WIDER = 1.5
+_POINTS_PER_TASK = 100
 _STEPS_PER_ROUND = 1250
 _THIN = 5
 _PRIOR, _ANNEAL, _CHAIN, _START = range(4)  # keys of the random streams
@@ -29,10 +35,10 @@ _PRIOR, _ANNEAL, _CHAIN, _START = range(4)  # keys of the random streams
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """Points with their rates, log-likelihood and log importance weight."""
+    """Points with their free values, log-likelihood and log importance weight."""
 
     points: Floats
-    rates: Floats
+    values: Floats
     log_likelihood: Floats
     log_weight: Floats
 
@@ -50,48 +56,51 @@ class Cloud:
 def prior_cloud(target: Target, count: int, seed: int, executor: Executor | None) -> Cloud:
     """Draws from the prior, without those that explode."""
     generator = stream(seed, _PRIOR)
-    sizes_only = Target(target.likelihood.after(np.inf), target.free, target.max_rate)
-    rates = generator.uniform(0, target.max_rate, (20 * count, len(target.free)))
-    rates = rates[np.isfinite(sizes_only.log_likelihood(rates))][:count]
-    if len(rates) < 50:
-        raise InputError(
-            "Nearly all rates in the prior explode the population. Lower max_rate, check the fixed rates and "
-            "founders, or free a rate by which S-cells leave."
-        )
-    values = _spread_out(target, rates, executor)
-    return Cloud(target.coordinates(rates), rates, values, values)
+    values = generator.uniform(0, target.free.limits, (20 * count, target.size))
+    values = values[target.possible(values)][:count]
+    if len(values) < 50:
+        raise InputError(EXPLODING)
+    fits = _spread_out(target, values, executor)
+    return Cloud(target.coordinates(values), values, fits, fits)
 
 
-def maximise(target: Target, starts: Floats, executor: Executor | None = None) -> Floats:
-    """The rates of highest likelihood that a simplex search finds from any of `starts`."""
-    points = list(target.coordinates(np.clip(starts, 0, target.max_rate)))
-    found = run_tasks(partial(_simplex_search, target), points, label="Finding the best rates", executor=executor)
-    return min(found, key=lambda optimum: optimum[0])[1].round(4)
+def adapt(
+    target: Target, peaks: Mixture, seed: int, executor: Executor | None
+) -> Iterator[tuple[Cloud, Mixture, float]]:
+    """Yield ever better clouds, each with a proposal fitted to it and a guess at the fraction done.
 
-
-def _simplex_search(target: Target, start: Floats) -> tuple[float, Floats]:
-    """The least cost found, and its rates."""
-    from scipy.optimize import minimize  # slow to import
-
-    def bounded(point: Floats) -> tuple[Floats, float]:
-        rates = target.rates(point[None])[0]
-        inside = np.clip(rates, 0, target.max_rate)
-        return inside, float(np.abs(rates - inside).sum())
-
-    def cost(point: Floats) -> float:
-        checkpoint()
-        rates, excess = bounded(point)
-        return min(10 * excess - target.log_likelihood(rates)[0], 1e30)
-
-    simplex = np.vstack([start, start + 0.1 * np.eye(len(start))])
-    options = {"initial_simplex": simplex, "fatol": 2e-3, "xatol": 0.02, "maxfev": 150 * len(start)}
-    optimum = minimize(cost, start, method="Nelder-Mead", options=options)
-    return optimum.fun, bounded(optimum.x)[0][0]
+    This is adaptive multiple importance sampling: all points are kept, and weighed against all proposals so far.
+    """
+    effort = _CLONE_EFFORT if isinstance(target.likelihood, CloneLikelihood) else 1
+    count = effort * _ADAPTING_POINTS * max(target.size, 5)
+    enough = effort * _ENOUGH_PER_VALUE * max(target.size, 5)
+    proposals = [peaks]
+    clouds = []
+    for round_ in range(_MOST_ADAPTING):
+        generator = stream(seed, _ANNEAL, round_)
+        points = proposals[-1].draw(count, generator)
+        values, log_prior = target.values(points)
+        inside = np.isfinite(log_prior)
+        fits = _spread_out(target, values[inside], executor)
+        clouds.append(Cloud(points[inside], values[inside], fits, fits + log_prior[inside]))
+        cloud = Cloud.joined(clouds)
+        cloud = cloud[np.isfinite(cloud.log_weight)]
+        if not len(cloud.points):
+            raise InputError(EXPLODING)
+        proposed = logsumexp([proposal.log_density(cloud.points) for proposal in proposals], axis=0)
+        cloud = replace(cloud, log_weight=cloud.log_weight - proposed)
+        fitted = _refined(cloud, generator)
+        # A wider copy keeps exploring, and keeps the chains from sticking in the tails.
+        proposals.append(fitted.joined(replace(fitted, factors=_WIDER * fitted.factors), 0.25))
+        done = effective_size(cloud.log_weight) / enough
+        yield cloud, proposals[-1], min(max(done, (round_ + 1) / _MOST_ADAPTING), 1)
+        if done >= 1 and round_ >= 1 + effort:
+            return
 
 
 def anneal(target: Target, seed: int, executor: Executor | None) -> Iterator[tuple[Cloud, Mixture, float]]:
     """Yield ever better clouds, each with a proposal fitted to it and a guess at the fraction done."""
-    count = _POINTS_PER_RATE * max(len(target.free), 3)
+    count = _POINTS_PER_RATE * max(target.size, 3)
     enough = count / _SLICES / 5
     cloud = prior_cloud(target, count, seed, executor)
     along = cloud.points[:, target.ridge]
@@ -100,7 +109,7 @@ def anneal(target: Target, seed: int, executor: Executor | None) -> Iterator[tup
     for round_ in range(_MOST_ANNEALING):
         slices = np.searchsorted(edges, cloud.points[:, target.ridge])
         members = [np.flatnonzero(slices == index) for index in range(_SLICES)]
-        members = [rows for rows in members if len(rows) > 2 * len(target.free)]
+        members = [rows for rows in members if len(rows) > 2 * target.size]
         weights = np.zeros((len(members), len(slices)))
         for row, rows in zip(weights, members, strict=True):
             row[rows] = softmax(_tempered(cloud.log_weight[rows], min(enough, len(rows) / 2)))
@@ -123,7 +132,7 @@ def anneal(target: Target, seed: int, executor: Executor | None) -> Iterator[tup
 def run_chains(
     target: Target, cloud: Cloud, proposal: Mixture, seed: int, executor: Executor | None
 ) -> Iterator[tuple[Floats, Floats]]:
-    """Yield the rates (chain, draw, rate) and log-likelihoods of independence-Metropolis chains as they grow."""
+    """Yield the values (chain, draw, value) and log-likelihoods of independence-Metropolis chains as they grow."""
     states = list(cloud.resampled(CHAINS, stream(seed, _START)).points)
     rounds: list[list[Cloud]] = []
     while True:
@@ -131,7 +140,7 @@ def run_chains(
         rounds.append(run_tasks(partial(_advance, target, proposal), tasks, label="Sampling", executor=executor))
         states = [draws.points[-1] for draws in rounds[-1]]
         chains = [Cloud.joined(list(parts)) for parts in zip(*rounds, strict=True)]
-        yield np.array([chain.rates for chain in chains]), np.array([chain.log_likelihood for chain in chains])
+        yield np.array([chain.values for chain in chains]), np.array([chain.log_likelihood for chain in chains])
 
 
 def _advance(target: Target, proposal: Mixture, task: tuple[Floats, tuple[int, ...]]) -> Cloud:
@@ -139,7 +148,8 @@ def _advance(target: Target, proposal: Mixture, task: tuple[Floats, tuple[int, .
     generator = stream(*key)
     points = np.vstack([state, _draw_inside(target, proposal, _STEPS_PER_ROUND, generator)])
     cloud = _weighed(target, proposal, points, None)
-    log_weights, slack = cloud.log_weight.tolist(), generator.standard_exponential(len(points)).tolist()
+    log_weights = cloud.log_weight.tolist()
+    slack = generator.standard_exponential(len(points)).tolist()
     visited = [0]
     for step in range(1, len(points)):
         visited.append(step if log_weights[step] + slack[step] > log_weights[visited[-1]] else visited[-1])
@@ -148,22 +158,22 @@ def _advance(target: Target, proposal: Mixture, task: tuple[Floats, tuple[int, .
 
 def _draw_inside(target: Target, proposal: Mixture, count: int, generator: np.random.Generator) -> Floats:
     """Draws from the proposal cut to the prior's box, which changes its density only by a constant."""
-    points = np.empty((0, len(target.free)))
+    points = np.empty((0, target.size))
     while len(points) < count:
         checkpoint()
         drawn = proposal.draw(count, generator)
-        points = np.vstack([points, drawn[np.isfinite(target.rates(drawn)[1])]])
+        points = np.vstack([points, drawn[np.isfinite(target.values(drawn)[1])]])
     return points[:count]
 
 
 def _weighed(target: Target, proposal: Mixture, points: Floats, executor: Executor | None) -> Cloud:
-    rates, log_prior = target.rates(points)
-    values = _spread_out(target, rates, executor)
-    return Cloud(points, rates, values, values + log_prior - proposal.log_density(points))
+    values, log_prior = target.values(points)
+    fits = _spread_out(target, values, executor)
+    return Cloud(points, values, fits, fits + log_prior - proposal.log_density(points))
 
 
-def _spread_out(target: Target, rates: Floats, executor: Executor | None) -> Floats:
-    tasks = np.array_split(rates, -(-len(rates) // _POINTS_PER_TASK))
+def _spread_out(target: Target, values: Floats, executor: Executor | None) -> Floats:
+    tasks = np.array_split(values, len(values) // _POINTS_PER_TASK + 1)
     return np.concatenate(run_tasks(target.log_likelihood, tasks, label="Trying rates", executor=executor))
 
 
@@ -178,7 +188,7 @@ def _tempered(log_weights: Floats, enough: float) -> Floats:
 def _normalised(cloud: Cloud) -> Cloud:
     """Weights that sum to the cloud's effective size, so that better clouds count for more when joined."""
     shift = np.log(effective_size(cloud.log_weight)) - logsumexp(cloud.log_weight)
-    return Cloud(cloud.points, cloud.rates, cloud.log_likelihood, cloud.log_weight + shift)
+    return Cloud(cloud.points, cloud.values, cloud.log_likelihood, cloud.log_weight + shift)
 
 
 def _refined(cloud: Cloud, generator: np.random.Generator) -> Mixture:

@@ -1,0 +1,1 @@
+"""Clones whose cells were counted under a microscope, with no founders and no sequencing."""
