@@ -131,7 +131,7 @@ class Model(Record):
         others: dict[str, Any] = {}
         for column in table.columns:
             if (key := _event_key(column)) in unseen:
-                rates[:, unseen.pop(key)] = np.nan_to_num(table.rates(column, "day", blank=True, minimum=0))
+                rates[:, unseen.pop(key)] = np.nan_to_num(table.numbers(column, blank=True, minimum=0))
             elif column in WHOLE_MODEL:
                 values = table.numbers(column)
                 if np.ptp(values) > 0:

@@ -56,7 +56,7 @@ def test_years_and_clones_of_thousands_of_cells():
 
 def test_a_table_of_day_and_cells_is_recognised_and_its_rates_are_recovered(clones, tmp_path):
     result = san.fit(clones)
-    assert result.notes == ()
+    assert [note.kind for note in result.notes] == ["undetermined"]  # without a division rate, S->SN and N->0 trade off
     for name, row in result.parameters.to_dataframe().iterrows():
         assert row.low < TISSUE.rate(name) < row.high
     assert result.derived.low[0] < 0 < result.derived.high[0]
