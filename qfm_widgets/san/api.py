@@ -1,9 +1,7 @@
 """Fit the model's rates to sequenced organoids or to counted clones."""
 
-import os
 from concurrent.futures import Executor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..core import InputError, RngLike, keeping_settings, listing, seed_from
@@ -13,7 +11,7 @@ from .clones.result import CloneResult
 from .experiment import Experiment
 from .fitting import Fit, fitted
 from .model import Model, checked_days, checked_ranks, default_free, paper_model, progenitor_model
-from .reading import read
+from .reading import is_r_file, read
 from .result import SanResult, usual_free, usual_start
 
 AnyResult: TypeAlias = SanResult | CloneResult
@@ -25,6 +23,7 @@ def fit(
     organoid_sizes: TableLike | None = None,
     sequencing: TableLike | None = None,
     *,
+    samples: TableLike | None = None,
     counted: bool | None = None,
     method: str = "default",
     model: TableLike | None = None,
@@ -58,7 +57,7 @@ def fit(
     lineage_reads : path, table, Experiment, Clones or result
         The reads of each barcode, as `read` takes them, or counted clones, as `read_clones` takes them. A result is
         fitted again, with the settings that are not named.
-    organoid_sizes, sequencing : path or table, optional
+    organoid_sizes, sequencing, samples : path or table, optional
         As in `read`.
     counted : bool, optional
         Whether the first table holds counted clones. By default, if it stands alone and has cells but no reads.
@@ -148,7 +147,7 @@ def fit(
     if earlier is not None:
         _check_read_alike(earlier, {"reads_per_cell": reads_per_cell, "group": group, "columns": columns})
     source = lineage_reads if earlier is None else earlier.experiment
-    alone = organoid_sizes is None and sequencing is None
+    alone = organoid_sizes is None and sequencing is None and samples is None
     if counted is None:
         counted = alone and _are_clones(source, columns)
     if counted:
@@ -163,7 +162,7 @@ def fit(
         raise InputError("Clones and least_size need counted=True. For reads, give read_threshold.")
     if not isinstance(source, Experiment):
         source = read(
-            source, organoid_sizes, sequencing,
+            source, organoid_sizes, sequencing, samples=samples,
             reads_per_cell=reads_per_cell, labels_per_cell=labels_per_cell, group=group, columns=columns,
         )  # fmt: skip
     elif not alone or (earlier is None and reads_per_cell is not None):
@@ -215,7 +214,7 @@ def _check_read_alike(earlier: AnyResult, reading: dict[str, Any]) -> None:
 def _are_clones(source: TableLike, columns: dict[str, str] | None) -> bool:
     if isinstance(source, Clones | Experiment):
         return isinstance(source, Clones)
-    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in (".rdata", ".rda"):
+    if is_r_file(source):
         return False
     return holds_clones(read_table(source, label="lineage_reads"), columns)
 

@@ -49,6 +49,8 @@ class Experiment(Record):
         What was done to the input.
     simulated : bool
         Whether the tables came from a simulator.
+    receipt : tuple of str
+        How each column was read.
 
     Examples
     --------

@@ -12,7 +12,6 @@ from ..core import (
     InputError,
     Ints,
     Note,
-    caution,
     check_choice,
     check_limit,
     check_number,
@@ -22,11 +21,12 @@ from ..core import (
     natural_order,
     remark,
 )
-from ..io import Table, TableLike, check_roles, read_table, rfiles
+from ..io import Table, TableLike, check_roles, read_samples, read_table, rfiles
 from ..io.labels import lineage_codes
-from .experiment import Experiment, as_samples
+from .experiment import Experiment, as_samples, scaled_by_mode
 from .model import MAX_DAY, PCR_EFFICIENCY
 from .powerlaw import modal_reads
+from .sheet import from_long, from_wide
 
 METHODS = ("default", "paper")
 MAX_ROWS = 20_000_000
@@ -61,6 +61,7 @@ def read(
     organoid_sizes: TableLike | None = None,
     sequencing: TableLike | None = None,
     *,
+    samples: TableLike | None = None,
     method: str = "default",
     reads_per_cell: float | None = None,
     labels_per_cell: float | None = None,
@@ -82,6 +83,9 @@ def read(
     sequencing : table, optional
         For each `sample` or `day`, any of `library_size`, `read_threshold`, `pcr_efficiency`, `reads_per_cell`
         and `labels_per_cell`.
+    samples : table, optional
+        A sample sheet, as `qw.io.read_samples` takes it, with each sample's time and any condition. `lineage_reads`
+        may then have a row for each barcode and a column for each sample.
     method : {"default", "paper"}
         "paper" does not scale reads by the organoid's size, and takes one label a cell.
     reads_per_cell : float, optional
@@ -106,14 +110,15 @@ def read(
     """
     check_choice("method", method, METHODS)
     check_roles(columns, _SPELLINGS)
-    if _is_r_file(lineage_reads) and (stored := _sanjar_tables(lineage_reads)):
+    if is_r_file(lineage_reads) and (stored := _sanjar_tables(lineage_reads)):
         lineage_reads, stored_sizes, stored_runs = stored
         organoid_sizes = stored_sizes if organoid_sizes is None else organoid_sizes
         sequencing = stored_runs if sequencing is None else sequencing
     reader = _Reader(columns, group)
-    samples, reads = reader.lineages(lineage_reads)
+    long = lineage_reads if samples is None else reader.with_sheet(lineage_reads, samples)
+    organoids, reads = reader.lineages(long, as_given=samples is None)
     sizes = reader.sizes(organoid_sizes)
-    runs = reader.runs(sequencing, samples)
+    runs = reader.runs(sequencing, organoids)
     if labels_per_cell is None:
         stated = runs.labels_per_cell.dropna()
         labels_per_cell = float(stated.median()) if len(stated) and method != "paper" else 1.0
@@ -122,13 +127,13 @@ def read(
         runs["reads_per_cell"] = check_number("reads_per_cell", reads_per_cell, *_RUN_RANGES["reads_per_cell"])
 
     notes = [note for table in reader.tables for note in table.notes]
-    samples, reads = _above_thresholds(samples, reads, runs, notes)
-    labels = np.full(len(samples), np.nan)  # in each organoid
+    organoids, reads = _above_thresholds(organoids, reads, runs, notes)
+    labels = np.full(len(organoids), np.nan)  # in each organoid
     if method != "paper":
-        labels = _measured_size(sizes, samples.day.to_numpy()) * labels_per_cell
-    samples = _with_reads_per_cell(samples, reads, runs.reads_per_cell, labels, notes)
+        labels = _measured_size(sizes, organoids.day.to_numpy()) * labels_per_cell
+    organoids = _with_reads_per_cell(organoids, reads, runs.reads_per_cell, labels, notes)
     return Experiment(
-        samples=as_samples(samples),
+        samples=as_samples(organoids),
         reads=np.concatenate(reads),
         organoid_sizes=sizes,
         labels_per_cell=float(labels_per_cell),
@@ -169,11 +174,7 @@ def _with_reads_per_cell(
             remark("estimated", f"The sequencing table has no reads_per_cell for {lacking}, so it was estimated.")
         )
     if known.isna().any():
-        text = (
-            f"In {counted(known.isna().sum(), 'sample')} the most common read count was taken as one cell, which tends "
-            "to make lineages too small. Give reads_per_cell if you know it."
-        )
-        notes.append(caution("reads_per_cell", text))
+        notes.append(scaled_by_mode(int(known.isna().sum())))
     factors = [modal_reads(counts) if np.isnan(factor) else factor for factor, counts in zip(known, reads, strict=True)]
     scaled_by = np.select([given.notna(), known.notna()], ["given", "organoid size"], "mode")
     return samples.assign(reads_per_cell=factors, scaled_by=scaled_by)
@@ -202,7 +203,7 @@ def read_rdata(path: str | os.PathLike[str]) -> tuple[pd.DataFrame, pd.DataFrame
     return tables
 
 
-def _is_r_file(source: TableLike) -> bool:
+def is_r_file(source: TableLike) -> bool:
     return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in rfiles.SUFFIXES
 
 
@@ -246,11 +247,26 @@ class _Reader:
         self.group = group
         self.tables: list[Table] = []
 
-    def lineages(self, source: TableLike) -> tuple[pd.DataFrame, list[Ints]]:
+    def with_sheet(self, source: TableLike, samples: TableLike) -> pd.DataFrame:
+        """The reads as `lineages` takes them. A header that the user names may be the sheet's."""
+        sheet_roles = {"sample": "sample", "day": "time", "group": "condition"}
+        sheet_table = read_table(samples, label="samples")
+        own = {sheet_roles[r]: h for r, h in self.columns.items() if r in sheet_roles and h in sheet_table.columns}
+        sheet = read_samples(sheet_table, columns=own)
+        table = read_table(source, label="lineage_reads")
+        check_limit(f"rows in {table.label}", len(table), MAX_ROWS, "Fit fewer samples at a time.")
+        self.tables += [table, sheet.table]
+        lineage = self._optional(table, "lineage")
+        if set(sheet.names) & set(table.columns) or self._optional(table, "reads") is None:
+            return from_wide(table, sheet, lineage)
+        return from_long(table, sheet, self._required(table, "sample"), lineage, self._required(table, "reads"))
+
+    def lineages(self, source: TableLike, *, as_given: bool) -> tuple[pd.DataFrame, list[Ints]]:
         """Each sample's day, name and number of lineages; and its lineages' reads, largest first."""
         table = self._open(source, "lineage_reads")
-        for role in {"sample", "lineage", "group"} & set(self.columns):
-            table.column(role, columns=self.columns)
+        if as_given:
+            for role in {"sample", "lineage", "group"} & set(self.columns):
+                table.column(role, columns=self.columns)
         if self.group is not None:
             self._required(table, "group")
         header = self._required(table, "reads")
@@ -346,7 +362,10 @@ class _Reader:
         if self.group is None and len(found) == 1:
             return table
         if self.group not in found:
-            raise table.error(f"it holds the groups {listing(found)}. Pick one with group=...", column=column)
+            raise table.error(
+                f"it holds the groups {listing(found)}. Pick one with group=..., or two with san.compare.",
+                column=column,
+            )
         table.log.explain(f"the group {self.group!r} alone")
         return table.rows(groups == self.group)
 
@@ -354,7 +373,7 @@ class _Reader:
         column = self._required(table, "day")
         days = table.times(column, "day")
         if (outside := (days < 0) | (days > MAX_DAY)).any():
-            raise table.error(f"days must lie between 0 and {MAX_DAY}.", row=outside.argmax(), column=column)
+            raise table.error(f"days must lie between 0 and {MAX_DAY:,}.", row=outside.argmax(), column=column)
         return days
 
     def _optional(self, table: Table, role: str) -> str | None:

@@ -114,3 +114,22 @@ def test_normalising_evens_out_a_days_libraries():
     np.testing.assert_allclose(cells, cells[:, :1] * np.ones(3), rtol=0.01)
     libraries = np.reshape([reads.sum() for reads in data.normalized("subsample", rng=0).sample_reads], (-1, 3))
     np.testing.assert_allclose(libraries, libraries[:, :1] * np.ones(3), rtol=0.01)
+
+
+def test_a_wide_or_a_long_table_with_a_sample_sheet():
+    wide = READS.pivot(index="lineage", columns="sample", values="reads").reset_index()
+    sheet = pd.DataFrame({"Library": ["é", "001", "NA"], "hours": [288, 72, 72]})
+    for table in (wide, wide.fillna(0).assign(lineage=["AC", "GT", "TT"]), READS.drop(columns="day")):
+        read = san.read(table, SIZES, samples=sheet)
+        assert read.samples.identical(CLEAN.samples)
+        np.testing.assert_array_equal(read.reads, CLEAN.reads)
+    assert san.fit(wide, samples=sheet.assign(genotype=["a", "b", "b"]), group="a", free=[]).data.days.tolist() == [12]
+    with pytest.raises(qw.InputError, match="no row for 'é'"):
+        san.read(wide, samples=sheet[1:])
+
+
+def test_the_sorted_cell_types_of_an_organoid_are_added_up():
+    sheet = {"sample": ["a", "b"], "type": ["neuron", "glia"], "organoid": ["o1", "o1"], "day": [9, 9]}
+    read = san.read({"barcode": ["AC", "GT"], "a": [5, 0], "b": [2, 3]}, samples=sheet, reads_per_cell=1)
+    assert read.reads.tolist() == [7, 3]
+    assert [note.kind for note in read.notes] == ["pooled"]

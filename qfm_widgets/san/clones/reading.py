@@ -11,16 +11,16 @@ from ...core import (
     Ints,
     Note,
     Record,
-    check_choice,
     check_count,
     check_limit,
     counted,
+    input_repr,
     is_simulated,
     listing,
     natural_order,
     remark,
 )
-from ...io import Table, TableLike, read_table
+from ...io import Table, TableLike, check_roles, read_table
 from ..model import MAX_DAY
 
 MAX_CLONES = 5_000_000
@@ -29,7 +29,7 @@ MAX_COUNTED_DAYS = 100
 _COMMON = 5  # clones of the smallest size, for it to be taken as the least that was scored
 
 _SPELLINGS = {
-    "day": ("days", "time", "timepoint", "age", "chase", "week", "weeks", "month", "months", "year", "years"),
+    "day": ("days", "time", "timepoint", "age", "chase"),
     "cells": ("cell_count", "n_cells", "size", "clone_size", "total_cells", "basal_cells"),
     "clones": ("n_clones", "number_of_clones", "frequency"),
     "group": ("condition", "genotype"),
@@ -49,6 +49,8 @@ class Clones(Record):
         What was done to the input.
     simulated : bool
         Whether the table came from a simulator.
+    receipt : tuple of str
+        How each column was read.
 
     Examples
     --------
@@ -61,6 +63,10 @@ class Clones(Record):
     counts: xr.Dataset
     notes: tuple[Note, ...] = ()
     simulated: bool = False
+    receipt: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return input_repr(super().__repr__(), self.receipt, self.notes)
 
     @cached_property
     def days(self) -> Floats:
@@ -125,12 +131,11 @@ def read_clones(clones: TableLike, *, group: str | None = None, columns: dict[st
 
     Examples
     --------
-    >>> read_clones({"time": ["1 week", "1 week", "4 weeks"], "cells": [2, 1, 9]})
-    <Clones: 3 clones counted on 2 days>
+    >>> read_clones({"time": ["1 week", "1 week", "4 weeks"], "cells": [2, 1, 9]}).days.tolist()
+    [7.0, 28.0]
     """
     columns = columns or {}
-    for role in columns:
-        check_choice("columns", role, _SPELLINGS)
+    check_roles(columns, _SPELLINGS)
     table = read_table(clones, label="clones")
     check_limit(f"rows in {table.label}", len(table), MAX_CLONES, "Give each size once, with a column 'clones'.")
     table = _one_group(table, group, columns)
@@ -140,9 +145,9 @@ def read_clones(clones: TableLike, *, group: str | None = None, columns: dict[st
         problem = f"a counted clone may have at most {MAX_CLONE_SIZE:,} cells. Is this a table of organoid sizes?"
         raise table.error(problem, row=huge.argmax(), column=size_column)
     copies = np.ones(len(table))
-    if column := table.find("clones", *_SPELLINGS["clones"], given=columns.get("clones")):
+    if column := table.optional("clones", *_SPELLINGS["clones"], columns=columns):
         copies = table.numbers(column, minimum=0, whole=True)
-    notes = list(table.notes)
+    notes = []
     if empty := int(np.count_nonzero(~(cells > 0))):
         notes.append(remark("left_out", f"{counted(empty, 'row was', 'rows were')} left out, as without cells."))
     seen = (cells > 0) & (copies > 0)
@@ -160,7 +165,7 @@ def read_clones(clones: TableLike, *, group: str | None = None, columns: dict[st
             "clones": ("entry", np.bincount(index.ravel(), copies[seen][days > 0]).astype(np.int64)),
         }
     )
-    return Clones(counts, tuple(notes), is_simulated(clones))
+    return Clones(counts, (*table.notes, *notes), is_simulated(clones), table.receipt)
 
 
 def _one_group(table: Table, group: str | None, columns: dict[str, str]) -> Table:
@@ -178,7 +183,7 @@ def _one_group(table: Table, group: str | None, columns: dict[str, str]) -> Tabl
 
 
 def _days(table: Table, columns: dict[str, str]) -> Floats:
-    column = table.column("day", *_SPELLINGS["day"], columns=columns)
+    column = table.time_column("day", *_SPELLINGS["day"], columns=columns)
     days = table.times(column, "day")
     if (outside := (days < 0) | (days > MAX_DAY)).any():
         raise table.error(f"days must lie between 0 and {MAX_DAY:,}.", row=outside.argmax(), column=column)
