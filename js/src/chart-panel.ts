@@ -9,12 +9,18 @@ const MOST_SVG_ROWS = 2500;
 const LEAST_FACET_WIDTH = 150;
 const FACET_GUTTER = 58;
 const LEGEND_COLUMN_WIDTH = 130;
+const NARROW_WIDTH = 400;
 
 function sized(scene: Scene, signals: Record<string, unknown>) {
-  const spec = JSON.parse(recolour(scene.spec.spec, scene.theme));
+  const legendColumns = Math.max(1, Math.floor((scene.width - 70) / LEGEND_COLUMN_WIDTH));
+  const isNarrow = scene.width < NARROW_WIDTH;
+  // A legend that asks for columns of its own has short labels, so more of them fit.
+  const narrowed = (key: string, value: any) =>
+    isNarrow && key === "legend" && value?.columns ? { ...value, columns: Math.min(value.columns, 3) } : value;
+  const spec = JSON.parse(recolour(scene.spec.spec, scene.theme), narrowed);
   spec.params = [...(spec.params ?? []), ...Object.entries(signals).map(([name, value]) => ({ name, value }))];
-  spec.config.legend.columns = Math.max(1, Math.floor((scene.width - 40) / LEGEND_COLUMN_WIDTH));
-  spec.config.legend.layout = { margin: 24 };
+  spec.config.legend.columns = legendColumns;
+  spec.config.legend.layout = isNarrow ? { direction: "vertical" } : { margin: 24 };
   if (!spec.facet) {
     return { ...spec, width: scene.width, height: scene.spec.height, autosize: { type: "fit-x", contains: "padding" } };
   }
@@ -45,7 +51,7 @@ export class ChartPainter implements Painter {
     const tables = Object.entries(scene.tables);
     // A selection that concerns only other panels must not fade this one.
     const selected = scene.selected.filter((name) => tables.some(([, table]) => table.mentions(name)));
-    const signals: Record<string, unknown> = { ...scene.params, selected, hovered: scene.hovered };
+    const signals: Record<string, unknown> = { ...scene.params, selected, hovered: scene.hovered, saving: false };
     const identity = [scene.spec.spec, scene.spec.height, scene.width, scene.theme.ink, Object.keys(signals)].join();
     const isNew = identity !== this.identity;
     if (isNew) this.embed(scene, signals);
@@ -75,11 +81,21 @@ export class ChartPainter implements Painter {
   }
 
   svg(): Promise<string> {
-    return this.view!.toSVG();
+    return this.saving((view) => view.toSVG());
   }
 
   canvas(scale: number): Promise<HTMLCanvasElement> {
-    return this.view!.toCanvas(scale);
+    return this.saving((view) => view.toCanvas(scale));
+  }
+
+  /** Marks that only help on screen, such as a cursor, hide while the signal `saving` is true. */
+  private async saving<Saved>(save: (view: View) => Promise<Saved>): Promise<Saved> {
+    const view = this.view!;
+    try {
+      return await save(await view.signal("saving", true).runAsync());
+    } finally {
+      await view.signal("saving", false).runAsync();
+    }
   }
 
   dispose(): void {

@@ -165,9 +165,9 @@ def band(rows: alt.Chart, y: alt.Y, other_end: str) -> alt.Chart:
 
 
 def upright_cursor(x: alt.X, field: str, parameter: str) -> alt.Chart:
-    """A dashed line where `field`, which is that of `x`, equals one of the panel's parameters."""
+    """A dashed line where `field`, which is that of `x`, equals a parameter of the panel. Saved figures lack it."""
     at_cursor = alt.Chart(alt.InlineData([{}])).transform_calculate(as_=field, calculate=parameter)
-    return at_cursor.mark_rule(strokeDash=[3, 3]).encode(x=x)
+    return at_cursor.mark_rule(strokeDash=[3, 3], opacity=alt.expr("saving ? 0 : 1")).encode(x=x)
 
 
 def _scale(series: tuple[Series, ...], style: str) -> alt.Scale:

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..core import InputError, check_choice
+from ..core import check_choice
+from ..core.errors import missing_extra
 from ..io import replacing
 
 
@@ -13,7 +14,7 @@ def figure_bytes(chart: Any, suffix: str) -> bytes:
     try:
         import vl_convert
     except ImportError as error:
-        raise InputError("Saving figures from Python needs the extra 'figures' of qfm-widgets.") from error
+        raise missing_extra("Saving figures from Python", "figures") from error
     spec = chart.to_dict(validate=False)
     if suffix == ".svg":
         return vl_convert.vegalite_to_svg(spec).encode()

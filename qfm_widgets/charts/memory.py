@@ -52,7 +52,8 @@ def decay_panel(result: MemoryResult, cursor: float) -> Panel:
     measured = result.correlation
     modelled = result.decay()
     percent = 100 * measured["cycle_fraction"].to_numpy()
-    curves = Curves(Axis("Cell cycle (%)"), Axis("Correlation"))
+    gene = result.traces.gene
+    curves = Curves(Axis("Cell cycle (%)"), Axis(f"Correlation, {gene}" if gene else "Correlation"))
     for name, series in _MEASURED.items():
         curves.band(series, percent, measured[f"{name}_low"], measured[f"{name}_high"])
         curves.line(series, percent, measured[name])
@@ -201,7 +202,10 @@ def family_panels(lineage: xr.Dataset, model: Model) -> list[Panel]:
     cells = {"generation": generation, "top": place - half, "bottom": place + half}
     ratio = np.log2(lineage["level"].to_numpy() / model.level)
     steps = np.arange(0, 20.25, 0.5 if model.lam > 0 else 1.0)
-    memory = f"It falls to 37% in {model.generations:.2g} generations." if 0 < model.lam < 1 else ""
+    memory = ""
+    if 0 < model.lam < 1:
+        generations = float(f"{model.generations:.2g}")
+        memory = f"It falls to 37% in {generations:,g} generation{'' if generations == 1 else 's'}."
     return [
         Panel(
             "A simulated family",

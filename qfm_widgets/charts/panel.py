@@ -75,7 +75,7 @@ class Panel:
         """The panel as a plain Altair chart that holds its data."""
         if self.build is None:
             raise InputError(f"{self.title!r} is a table, not a figure.")
-        values = {**self.params, "selected": list(selection), "hovered": ""}
+        values = {**self.params, "selected": list(selection), "hovered": "", "saving": True}
         with _unvalidated():
             built = self.build(*self.options).add_params(*(alt.param(name, value) for name, value in values.items()))
         is_facet = isinstance(built, alt.FacetChart)

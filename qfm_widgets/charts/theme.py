@@ -48,6 +48,8 @@ CONFIG: dict[str, Any] = {
         "labelLimit": 150,
         "titleLimit": 320,
         "columnPadding": 14,
+        "labelOverlap": "greedy",
+        "labelSeparation": 8,
         "gradientLength": 150,
         "gradientThickness": 9,
         "symbolOpacity": 1,

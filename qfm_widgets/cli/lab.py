@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core import InputError
+from ..core.errors import missing_extra
 from .arguments import Parser
 
 FIRST_NOTEBOOK = "01_phylotime_icefase.ipynb"
@@ -20,7 +20,7 @@ def run(command: str, argv: Sequence[str]) -> None:
     try:
         from jupyterlab.labapp import LabApp
     except ImportError as error:
-        raise InputError("JupyterLab is not installed. Install the extra 'lab' of qfm-widgets.") from error
+        raise missing_extra("Starting JupyterLab", "lab") from error
     folder = given.folder.expanduser().resolve()
     copy_notebooks(folder)
     # Containers run as root. Jupyter's token and its loopback address stay as they are.

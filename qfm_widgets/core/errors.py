@@ -13,6 +13,11 @@ class Cancelled(Exception):
     """The user stopped a job."""
 
 
+def missing_extra(what: str, extra: str) -> InputError:
+    """The error for an optional dependency that is not installed."""
+    return InputError(f"{what} needs the extra '{extra}'. Install it with: pip install \"qfm-widgets[{extra}]\"")
+
+
 def listing(names: Iterable[object], most: int = 5) -> str:
     """Quote the first few names for a message.
 

@@ -12,6 +12,7 @@ from tqdm.std import tqdm
 
 from .blas import one_blas_thread
 from .errors import Cancelled
+from .notebook import ProgressLine, kernel
 
 Advance = Callable[[float], None]
 
@@ -111,12 +112,13 @@ def previews_as(convert: Callable[[Any], Any] | None) -> Iterator[None]:
 def stage(label: str) -> Iterator[Advance]:
     """One step of a job. Call the yielded function with the fraction done; it is also a checkpoint.
 
-    Only the outermost stage is shown. Without a watcher, a text bar appears after a second.
+    Only the outermost stage is shown. Without a watcher, a text bar or, in a notebook, a line appears after a second.
     """
     watcher = _watcher.get()
     nested = _in_stage.get()
     began = time.monotonic()
     bars: list[tqdm] = []
+    line = ProgressLine(delay=1) if watcher is None and not nested and kernel() else None
 
     def advance(fraction: float) -> None:
         checkpoint()
@@ -125,6 +127,8 @@ def stage(label: str) -> Iterator[Advance]:
         if watcher is not None:
             if watcher.on_progress:
                 watcher.on_progress(label, fraction)
+        elif line:
+            line.show(label, fraction)
         elif time.monotonic() - began > 1:
             if not bars:
                 bars.append(tqdm(desc=label, total=1.0, leave=False, bar_format="{l_bar}{bar}| {elapsed}"))
@@ -137,5 +141,7 @@ def stage(label: str) -> Iterator[Advance]:
             yield advance
     finally:
         _in_stage.reset(token)
+        if line:
+            line.close()
         for bar in bars:
             bar.close()

@@ -23,9 +23,30 @@ Item = AnalysisWidget | Record | str
 
 
 def report(items: Item | Iterable[Item], path: str | os.PathLike[str], *, title: str = "Lineage analysis") -> Path:
-    """Write widgets, results and Markdown text, in order, to one HTML file.
+    """Share an analysis with someone who has no Python: one HTML file that needs no kernel and no network.
 
     Each widget opens as it stands now. Its tabs, zoom, tooltips, linked selection and main slider keep working.
+
+    Parameters
+    ----------
+    items : widget, result, str, or a list of them
+        What the report holds, in order. A string is Markdown text.
+    path : str or path
+        The file to write.
+    title : str
+        The report's heading.
+
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     report("Three mice, **day 14**.", f"{folder}/report.html").name
+    'report.html'
     """
     listed = [items] if isinstance(items, Item) else list(items)
     with replacing(path) as scratch:

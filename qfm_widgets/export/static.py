@@ -13,10 +13,18 @@ _PICTURE_WIDTH = 640
 
 
 def static_mode(mode: str | None = "html") -> None:
-    """Choose how widgets are displayed from now on.
+    """Keep widgets visible in a notebook that will be read without its kernel, from now on.
 
-    "html" shows each as a small report, for nbconvert and Quarto. "picture" keeps the live widget and stores a PNG
-    of its first figure beside it, for viewers that run no script. None goes back to the live widget alone.
+    Parameters
+    ----------
+    mode : {"html", "picture", None}
+        "html" shows each widget as a small report, for nbconvert and Quarto. "picture" keeps the live widget and stores
+        a PNG of its first figure beside it, for viewers that run no script. None goes back to the live widget alone.
+
+    Examples
+    --------
+    >>> static_mode("html")
+    >>> static_mode(None)
     """
     modes = {"html": _as_report, "picture": _with_picture, None: None}
     check_choice("mode", mode, modes)

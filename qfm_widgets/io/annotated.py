@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core import InputError, listing
+from ..core.errors import missing_extra
 from .entries import as_name
 
 _SUFFIXES = (".h5ad", ".h5td", ".zarr")
@@ -23,7 +24,7 @@ def as_anndata(source: Any) -> Any | None:
     try:
         return _read(path)
     except ImportError as error:
-        raise InputError(f"Reading {path.suffix} files needs the extra 'scverse' of qfm-widgets.") from error
+        raise missing_extra(f"Reading {path.suffix} files", "scverse") from error
     except Exception as error:  # h5py, zarr and anndata each have their own errors for a damaged file
         raise InputError(f"{source} cannot be read: {error}") from error
 

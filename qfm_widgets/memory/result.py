@@ -56,9 +56,19 @@ class MemoryResult(Result):
 
     def decay(self) -> xr.Dataset:
         """The model's correlation at the points of `correlation`, for a cycle of the median length."""
-        by_cell = self.settings["method"] == "paper" and vars(self.model) == vars(self.fitted)
         times = self.correlation["cycle_fraction"].to_numpy() * self.traces.cycle
-        return decay_curves(self.model, times, moments=cell_moments(self.cells) if by_cell else None)
+        return decay_curves(
+            self.model, times, moments=self._paper_moments() if self.settings["method"] == "paper" else None
+        )
+
+    def _paper_moments(self) -> dict[str, float]:
+        """The cells' own moments, moved as far as `model` is from `fitted`, so that a slider's curves do not jump."""
+        moments = cell_moments(self.cells)
+        if (self.model.cv, self.model.lam) == (self.fitted.cv, self.fitted.lam):
+            return moments
+        variance = moments["var_mu"] * (self.model.cv / self.fitted.cv) ** 2
+        likeness = moments["cov_mu"] / moments["var_mu"] + self.model.lam - self.fitted.lam
+        return moments | {"var_mu": variance, "cov_mu": variance * float(np.clip(likeness, -1, 1))}
 
     def to_arviz(self) -> Any:
         """The posterior as ArviZ holds one. ArviZ comes with the extra "mcmc"."""

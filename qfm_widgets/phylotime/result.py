@@ -11,6 +11,7 @@ import xarray as xr
 from scipy.spatial.distance import squareform
 
 from ..core import InputError, Note, listing
+from ..core.errors import missing_extra
 from ..io.entries import as_name
 from ..tree import Tree, to_graph
 from .barcodes import Barcodes
@@ -86,7 +87,7 @@ class PhylotimeResult(Barcodes):
         try:
             from treedata import TreeData
         except ImportError as error:
-            raise InputError("TreeData needs the extra 'scverse' of qfm-widgets.") from error
+            raise missing_extra("TreeData", "scverse") from error
         names = pd.Index(self.tree.leaf_names, dtype=object)
         characters = self.character_matrix().reindex(names).astype(str).astype("category")
         graph = to_graph(self.tree, **{str(name): values.to_numpy() for name, values in self.nodes.items()})

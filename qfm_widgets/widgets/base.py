@@ -365,16 +365,21 @@ class AnalysisWidget(Reactive):
         return Request(name, apply, button if isinstance(button, Action) else None)
 
     def _on_message(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
-        match message:
-            case {"type": "ping"}:
-                self.send({"type": "pong"})
-            case {"type": "tables" | "csv" | "newick"}:
-                self._send_file(message)
-            case _:
-                with LOCK:
-                    self._forget_messages()
-                    self._obey(message)
-                    self._advance()
+        try:
+            match message["type"]:
+                case "ping":
+                    self.send({"type": "pong"})
+                case "tables" | "csv" | "newick":
+                    self._send_file(message)
+                case _:
+                    with LOCK:
+                        self._forget_messages()
+                        self._obey(message)
+                        self._advance()
+        except Exception as error:  # the browser is the only place where the user would see it
+            with LOCK:
+                self._explain(message["type"], error)
+                self._advance()
 
     def _obey(self, message: dict[str, Any]) -> None:
         match message:
@@ -385,7 +390,7 @@ class AnalysisWidget(Reactive):
             case {"type": "drag", "name": name, "x": x, "y": y, "begins": begins}:
                 # Worked out once: the mark goes where the user saw it go.
                 if updates := self.drag(self.state(), name, x, y, begins):
-                    self._try(Request("the map", partial(self._updated, updates=updates), gesture=(name, *updates)))
+                    self._try(Request(name, partial(self._updated, updates=updates), gesture=(name, *updates)))
 
     def _send_file(self, message: dict[str, Any]) -> None:
         """Send what the picture shows, even if a newer one is on its way."""

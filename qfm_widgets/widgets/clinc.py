@@ -50,7 +50,7 @@ class ClincWidget(AnalysisWidget):
     main_slider = "fdr"
 
     fdr = slider(
-        "False discovery rate", 0.02, 0.0001, 0.3, log=True, limits=(1e-300, MAX_FDR), tabs=_TESTING,
+        "False discovery rate", 0.02, 0.0001, 0.3, log=True, limits=(0, MAX_FDR), tabs=_TESTING,
         help="Among the triples that are called violated",
     )  # fmt: skip
     method = choice("Method", "default", {**METHODS, "fit": "direct fit"}, tabs=_TESTING)

@@ -12,7 +12,7 @@ from ..charts.hspc import courses, estimates, layout
 from ..charts.hspc.estimates import Flows, model_of
 from ..charts.hspc.graph import GraphStyle, flow_graph
 from ..charts.hspc.trajectory import trajectory_panels
-from ..core import InputError, Note, caution, listing, remark
+from ..core import Floats, InputError, Note, caution, listing, remark
 from ..hspc import ChangeSearch, FlowFit, FlowModel, TrajectoryFit
 from ..io import TableLike, read_table
 from .base import AnalysisWidget
@@ -22,6 +22,7 @@ from .state import Milestone, State
 from .view import View
 
 FLOW, WHAT_IF, FIT, COMPARE, TRAJECTORY = "Flow", "What if", "Fit", "Compare", "Trajectory"
+_MOST_CELLS = 1e18  # a whale has about 1e17
 
 
 def _one_of(*kinds: type) -> Callable[[Any], Any]:
@@ -32,6 +33,10 @@ def _one_of(*kinds: type) -> Callable[[Any], Any]:
         return value
 
     return check
+
+
+def _read_labels(labels: Any) -> dict[str, str]:
+    return {str(name): str(label) for name, label in _one_of(Mapping)(labels).items()}
 
 
 def _read_positions(source: TableLike) -> dict[str, list[Any]]:
@@ -78,6 +83,7 @@ class HspcWidget(AnalysisWidget):
     other = setting(None, _one_of(FlowFit, FlowModel), effect="draw", help="A second condition, for the Compare tab.")
     trajectory = setting(None, _one_of(TrajectoryFit), effect="draw", help="A result of `qw.hspc.fit_trajectory`.")
     positions = setting(None, _read_positions, effect="draw", help="A table of cluster, x and y, to place the discs.")
+    labels = setting({}, _read_labels, effect="draw", help="Words to show beside clusters' names: {'7': 'Meg'}.")
     rates_before_cut = setting({}, effect="draw", saved=False)
 
     time = slider("Day", 0.0, 0, 1, play=True, effect="draw", tabs=[FLOW, WHAT_IF, COMPARE])
@@ -199,7 +205,8 @@ class HspcWidget(AnalysisWidget):
             return layout.layered(model.graph) if given is None else layout.embedded(model.graph, given)
 
         places = self.memo("places", [model.graph, given], place)
-        return self.memo("style", [places, model, *others], lambda: GraphStyle.of(places, model, *others))
+        style = self.memo("style", [places, model, *others], lambda: GraphStyle.of(places, model, *others))
+        return replace(style, labels={name: f"{name} {label}" for name, label in state.labels.items()})
 
     def _courses(self, state: State) -> Any:
         return self.memo("courses", [state.result], lambda: courses.course_tables(_flow(state)))
@@ -215,10 +222,15 @@ class HspcWidget(AnalysisWidget):
         baseline, style, edited = _model(state), self._style(state), _scenario(state)
         model, gone = edited.knocked_out(state.ablated), edited.graph.members(state.ablated)
 
-        ratios = edited.relative_to(baseline, courses.drawn_days(baseline) - baseline.start_time, ablated=state.ablated)
+        days = courses.drawn_days(baseline)
+        last_day = _last_sound_day(model, days)
+        if last_day < days[-1]:
+            days = np.linspace(days[0], last_day, len(days))
+        day = min(state.time, last_day)
+        ratios = edited.relative_to(baseline, days - baseline.start_time, ablated=state.ablated)
         panels = [
-            flow_graph("Edited graph", model, state.time, style, baseline=baseline, gone=gone),
-            courses.effect(ratios, baseline.start_time, state.time, style.height),
+            flow_graph("Edited graph", model, day, style, baseline=baseline, gone=gone),
+            courses.effect(ratios, baseline.start_time, day, style.height, style.labels),
         ]
         changed = _changes(state) or state.ablated
         notes: list[str] = (
@@ -228,6 +240,9 @@ class HspcWidget(AnalysisWidget):
         if names := np.compress(runaway & ~gone, edited.graph.compartments).tolist():
             growth = f"Division now outweighs loss in {listing(names)}, which grows without limit."
             notes.append(caution("runaway", growth))
+        if last_day < courses.drawn_days(baseline)[-1]:
+            end = f"The pictures stop at day {last_day:.3g}: after it the model has more cells than any animal."
+            notes.append(caution("runaway", end))
 
         def tables() -> dict[str, pd.DataFrame]:
             effects = ratios.to_dataframe().reset_index()
@@ -296,6 +311,12 @@ class HspcWidget(AnalysisWidget):
         fit = fit or hspc.example_trajectory()
         summary = f"{fit.summary()}; smoothing {fit.smoothing:g}"
         return View(trajectory_panels(fit), summary, about=fit)
+
+
+def _last_sound_day(model: FlowModel, days: Floats) -> float:
+    """The last of the days before a compartment passes `_MOST_CELLS`, but never the first."""
+    is_sound = (model.solve(days) < _MOST_CELLS).all(["population", "compartment"]).to_numpy()
+    return float(days[-1] if is_sound.all() else days[max(int(np.argmin(is_sound)) - 1, 1)])
 
 
 def _refits(state: State) -> list[Milestone]:

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from IPython import get_ipython
-
 from ..core import Watcher, watch
+from ..core.notebook import kernel
 
 # One lock guards the state of every widget, so that linked widgets cannot deadlock. ipykernel's subshells deliver the
 # browser's messages on another thread than the cells'. A job's work never takes it.
@@ -112,10 +111,9 @@ class Job:
 
 
 def listen_for_interrupts() -> None:
-    """Let Jupyter's Interrupt stop the jobs. Between cells ipykernel installs this handler, which ignores it."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    if kernel is not None and hasattr(kernel, "saved_sigint_handler"):
-        kernel.saved_sigint_handler = _on_interrupt
+    """Let Jupyter's Interrupt stop the jobs. Between cells ipykernel puts back this handler, by default none."""
+    if hasattr(kernel(), "saved_sigint_handler"):
+        kernel().saved_sigint_handler = _on_interrupt
 
 
 def _on_interrupt(*_: object) -> None:

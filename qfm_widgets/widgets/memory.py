@@ -69,7 +69,7 @@ class MemoryWidget(AnalysisWidget):
     lam = slider("λ: shared level", 0.9, 0, 1, step=0.005, limits=(-1, 1), tabs=[DECAY, FAMILY], **_SLIDER)
     rho = slider("ρ: shared fluctuations", 0.4, -0.5, 1, step=0.005, limits=(-1, 1), tabs=[DECAY], **_SLIDER)
     cv = slider("CV of the levels", 0.4, 0, 1.5, step=0.005, limits=(0, 1e6), tabs=[DECAY, FAMILY], **_SLIDER)
-    tau_s = slider("Time scale τ (h)", 2.0, 0.1, 30, log=True, limits=(1e-9, 1e9), tabs=[DECAY], **_SLIDER)
+    tau_s = slider("Time scale τ (h)", 2.0, 0.1, 30, log=True, limits=(0.001, 1e9), tabs=[DECAY], **_SLIDER)
     cursor = slider("Cursor (% of the cycle)", 0, 0, 100, step=2, play=True, effect="browser", tabs=[DECAY])
     family = slider("Simulated family", 1, 1, 20, whole=True, effect="draw", tabs=[FAMILY])
     prior = choice("Prior", "weak", {"weak": "weak", "paper": "as in the paper"}, tabs=[POSTERIOR])

@@ -13,7 +13,6 @@ from ..charts import phylotime as charts
 from ..charts.panel import Panel
 from ..core import InputError, listing
 from ..icefase import IceFaseResult
-from ..icefase.selection import MAX_TYPES
 from ..io import TableLike
 from ..phylotime import PhylotimeResult
 from ..tree import Tree
@@ -24,6 +23,7 @@ from .state import State
 from .view import View
 
 TREE, PAIRS, SITES = "Tree", "Pairs", "Sites"
+_MOST_TYPES = 256  # as many as a fate map takes
 
 
 class PhylotimeWidget(AnalysisWidget):
@@ -57,7 +57,7 @@ class PhylotimeWidget(AnalysisWidget):
     opens_on_preview = True
 
     total_time = slider(
-        "Total time", None, 1, 30, limits=(1e-9, 1e12), help="How long barcoding ran. Empty for relative time."
+        "Total time", None, 1, 30, limits=(0, 1e12), help="How long barcoding ran. Empty for relative time."
     )
     method = choice("Method", "default", METHODS, tabs=[TREE, PAIRS])
     colour_by = choice("Colour by", "", effect="draw", tabs=[TREE])
@@ -164,4 +164,4 @@ def _node_states(fate_map: IceFaseResult, tree: Tree) -> pd.DataFrame | None:
 def _labels(values: np.ndarray) -> list[str]:
     """The distinct labels in a column, unless there are too many for each to have a colour."""
     labels = set(pd.Series(values).dropna().astype(str)) - {""}
-    return list(labels) if len(labels) <= MAX_TYPES else []
+    return list(labels) if len(labels) <= _MOST_TYPES else []

@@ -340,10 +340,13 @@ class Reactive(Rules, anywidget.AnyWidget):
 
     def _refuse(self, request: Request, error: BaseException) -> None:
         request.error = error
+        self._explain(request.name, error)
+
+    def _explain(self, name: str, error: BaseException) -> None:
         if isinstance(error, InputError):
-            self._refused[request.name] = str(error)
+            self._refused[name] = str(error)
         else:
-            self._refused[request.name] = f"{type(error).__name__}: {error}"
+            self._refused[name] = f"{type(error).__name__}: {error}"
             logging.getLogger("qfm_widgets").error("%s failed", type(self).__name__, exc_info=error)
 
     def _forget_messages(self) -> None:

@@ -93,3 +93,39 @@ def test_every_kind_of_result_opens():
 def test_a_figure_saves_without_a_browser(widget, tmp_path):
     widget.save_figure(tmp_path / "graph.svg")
     assert "Megakaryocyte" in (tmp_path / "graph.svg").read_text()
+
+
+def test_reset_undoes_a_refit_and_brings_the_profile_back(widget):
+    widget.bootstrap()
+    before = widget.result
+    widget.update(tab="What if", source="HSC", target="Megakaryocyte")
+    widget.add_edge()
+    widget.refit()
+    assert "does not hold" in widget.drawing().view.notes[-1]
+    widget.reset()
+    assert widget.result is before
+    assert "HSC->Megakaryocyte" not in widget.rates
+
+
+def test_an_edge_that_is_cut_and_added_keeps_its_rate(widget):
+    widget.rates = {"HSC->MPP": 0.123}
+    widget.cut_edge()
+    widget.add_edge()
+    assert widget.rates["HSC->MPP"] == 0.123
+
+
+def test_what_would_be_ignored_is_refused(widget):
+    with pytest.raises(qw.InputError, match="at least 0"):
+        widget.rates = {"HSC->MPP": -1}  # on a tab that does not draw it
+    widget.ablated = ["MEP"]
+    with pytest.raises(qw.InputError, match="Untick"):
+        widget.refit()
+
+
+def test_an_overflow_is_not_drawn_as_a_recovery(widget):
+    widget.update(tab="What if", rates={"proliferation MEP": 9.0})
+    effects = widget.tables()["effects"].query("cluster == 'MEP'")["relative_size"]
+    assert np.isfinite(effects).all()
+    assert effects.is_monotonic_increasing
+    assert nodes(widget, "Edited graph")["cells"].max() < 1e30
+    assert "stop at day" in widget.drawing().view.notes[-1]

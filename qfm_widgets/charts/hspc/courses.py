@@ -1,6 +1,6 @@
 """Cells through time: data against the fit, and a changed model against its baseline."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import altair as alt
@@ -12,7 +12,7 @@ from scipy.optimize import isotonic_regression
 from ...hspc import FlowFit, FlowModel
 from ...hspc.graph import Graph
 from ..curves import band, upright_cursor
-from ..panel import Panel, chart, emphasis, evenly
+from ..panel import PICKED, Panel, chart, emphasis, evenly, if_picked
 from ..theme import BLUE, MUTED, RED, colour_scale, type_colours
 
 POPULATIONS = {"labelled": RED, "unlabelled": BLUE, "cells": BLUE}
@@ -69,11 +69,21 @@ def ticks_at(values: Iterable[float], spec: str, **options: Any) -> alt.Axis:
     return alt.Axis(values=ticks, tickCount=len(ticks), labelExpr=labels, labelOverlap="greedy", **options)
 
 
-def _cells(field: str, title: str | None = "Cells", step: int = 1) -> alt.Y:
-    axis = ticks_at([0, *(10**power for power in range(step, 13, step))], "~s")
+def _cells(field: str, title: str | None = "Cells") -> alt.Y:
+    axis = ticks_at([0, *(10**power for power in range(1, 13))], "~s")
     return alt.Y(
         f"{field}:Q", title=title, scale=alt.Scale(type="symlog", zero=False, nice=False, padding=6), axis=axis
     )
+
+
+def _whole_decades(rows: alt.Chart) -> alt.Chart:
+    """An unseen line that stretches the axis to powers of ten, so that it has two ticks at least."""
+    ends = rows.transform_filter("datum.cells > 0").transform_aggregate(low="min(cells)", high="max(cells)")
+    widened = ends.transform_calculate(
+        low="datum.low < 10 ? 0 : pow(10, floor(log(datum.low) / LN10))",
+        high="pow(10, max(1, ceil(log(datum.high) / LN10)))",
+    )
+    return widened.mark_rule(opacity=0).encode(y=_cells("low"), y2="high:Q")
 
 
 def _population(populations: tuple[str, ...]) -> alt.Color:
@@ -88,6 +98,7 @@ def _time_course(populations: tuple[str, ...]) -> Any:
     shared: dict[str, Any] = {"x": DAY, "color": _population(populations)}
     return alt.layer(
         upright_cursor(DAY, "time", "now"),
+        _whole_decades(curves),
         band(curves, _cells("lower"), "upper").encode(**shared),
         curves.mark_line().encode(y=_cells("cells"), **shared),
         dots.mark_circle(size=24, opacity=0.7).encode(y=_cells("cells"), tooltip=tooltip, **shared),
@@ -97,10 +108,8 @@ def _time_course(populations: tuple[str, ...]) -> Any:
 
 def _all_courses(populations: tuple[str, ...]) -> Any:
     base = alt.Chart().encode(x=DAY.axis(tickCount=3), color=_population(populations))
-    lines = base.transform_filter("isValid(datum.cells)").mark_line(strokeWidth=1.5).encode(y=_cells("cells", step=2))
-    dots = (
-        base.transform_filter("isValid(datum.seen)").mark_circle(size=12, opacity=0.6).encode(y=_cells("seen", step=2))
-    )
+    lines = base.transform_filter("isValid(datum.cells)").mark_line(strokeWidth=1.5).encode(y=_cells("cells"))
+    dots = base.transform_filter("isValid(datum.seen)").mark_circle(size=12, opacity=0.6).encode(y=_cells("seen"))
     panel = alt.Facet(
         "pick:N",
         title=None,
@@ -108,19 +117,21 @@ def _all_courses(populations: tuple[str, ...]) -> Any:
         header=alt.Header(labelLimit=140, labelPadding=2),
     )
     return (
-        alt.layer(dots, lines, data=alt.NamedData("rows"))
+        alt.layer(_whole_decades(alt.Chart()), dots, lines, data=alt.NamedData("rows"))
         .facet(panel, columns=5, spacing=14)
         .resolve_scale(x="independent", y="independent")
     )
 
 
-def effect(ratios: xr.DataArray, start: float, time: float, height: int) -> Panel:
-    """`ratios` are those of `FlowModel.relative_to`."""
-    rows = ratios.fillna(1.0).rename(cluster="pick").to_dataframe().reset_index()
+def effect(ratios: xr.DataArray, start: float, time: float, height: int, labels: Mapping[str, str]) -> Panel:
+    """`ratios` are those of `FlowModel.relative_to`, and `labels` stand for the clusters' names."""
+    rows = ratios.rename(cluster="pick").to_dataframe().dropna().reset_index()  # an empty cluster has no ratio
     rows["time"] = start + rows.pop("elapsed")
     rows["shown"] = rows["relative_size"].clip(0.01, 100)
     rows["colour"] = rows["pick"].map(type_colours(rows["pick"].unique()))
-    ends = rows[(rows["time"] == rows["time"].max()) & (np.abs(np.log(rows["shown"])) > 0.02)].sort_values("shown")
+    rows["label"] = [labels.get(name, name) for name in rows["pick"]]
+    last = rows[rows["time"] == rows["time"].max()]
+    ends = last[np.abs(np.log(last["shown"])) > 0.02].sort_values("shown")
     ends = ends.iloc[evenly(len(ends), _MOST_NAMES)]
     reach = np.log([min(rows["shown"].min(), 0.5), max(rows["shown"].max(), 2)])
     # The nearest places for the names that keep them a line apart.
@@ -128,8 +139,10 @@ def effect(ratios: xr.DataArray, start: float, time: float, height: int) -> Pane
     if len(ends):
         level = isotonic_regression(np.log(ends["shown"]) - gap).x.clip(reach[0], reach[1] - gap[-1])
         ends = ends.assign(shown=np.exp(level + gap))
-    caption = "Each cluster's size over the baseline's, cut off at a hundredfold. Point at a line for its name."
-    tables = {"rows": rows, "ends": ends, "reach": pd.DataFrame({"shown": np.exp(reach)})}
+    caption = (
+        "Each cluster's size over the baseline's, cut off at a hundredfold. Point at a line or a disc for its name."
+    )
+    tables = {"rows": rows, "ends": ends, "last": last, "reach": pd.DataFrame({"shown": np.exp(reach)})}
     return Panel("Effect", caption, _effect, tables, params={"now": time}, span=0.44, height=height)
 
 
@@ -138,12 +151,14 @@ def _effect() -> Any:
     ratio = alt.Y(
         "shown:Q", title="Size over the baseline's", scale=alt.Scale(type="log", nice=False, padding=6), axis=axis
     )
-    shared = {"x": DAY, "y": ratio, "color": alt.Color("colour:N", scale=None), "opacity": emphasis(dimmed=0.35)}
-    tooltip = [alt.Tooltip("pick:N", title="Cluster")]
+    shared = {"x": DAY, "y": ratio, "color": alt.Color("colour:N", scale=None), "opacity": emphasis(dimmed=0.6)}
+    tooltip = [alt.Tooltip("label:N", title="Cluster")]
+    picked = chart("last").transform_filter(PICKED).mark_text(align="right", dx=-4, dy=9, fontWeight="bold")
     return alt.layer(
         upright_cursor(DAY, "time", "now"),
+        picked.encode(text="label:N", **shared),
         chart("reach").mark_point(opacity=0).encode(y=ratio),
-        chart("rows").mark_line().encode(detail="pick:N", tooltip=tooltip, **shared),
+        chart("rows").mark_line().encode(detail="pick:N", tooltip=tooltip, strokeWidth=if_picked(4, 1.8), **shared),
         alt.Chart(alt.InlineData([{"shown": 1}])).mark_rule(color=MUTED).encode(y=ratio),
-        chart("ends").mark_text(align="left", dx=5, limit=90, fontWeight="bold").encode(text="pick:N", **shared),
+        chart("ends").mark_text(align="left", dx=5, limit=90, fontWeight="bold").encode(text="label:N", **shared),
     )

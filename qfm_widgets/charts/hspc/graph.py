@@ -1,6 +1,7 @@
 """The flow graph: discs for compartments, arrows for flux."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import altair as alt
@@ -25,6 +26,7 @@ class GraphStyle:
     flux: float  # in the widest arrow
     share: float  # labelled, in a full ring
     residence: tuple[float, float]
+    labels: Mapping[str, str] = field(default_factory=dict)  # shown in place of compartments' names
 
     @classmethod
     def of(cls, places: Floats, *models: FlowModel) -> "GraphStyle":
@@ -73,7 +75,7 @@ def flow_graph(
     share = sizes[0] / np.maximum(cells, 1e-9)
     nodes = pd.DataFrame(
         {
-            "name": graph.compartments,
+            "name": [style.labels.get(name, name) for name in graph.compartments],
             "pick": graph.observed_as,
             "across": style.places[:, 0],
             "down": style.places[:, 1],

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core import InputError, check_limit, checkpoint, run_tasks, stream
+from ...core import check_limit, checkpoint, run_tasks, stream
 from ...core.diagnostics import rhat_and_ess
+from ...core.errors import missing_extra
 from . import hierarchy as h
 from .kalman import N_OWN, N_SHARED, Floats
 from .laplace import Gaussians
@@ -23,7 +24,7 @@ _RUNS = ((300, 800), (500, 2500))  # steps of tuning, and draws
 
 def check_available(pairs: int) -> None:
     if not find_spec("nutpie"):
-        raise InputError("sampler='nuts' needs the extra 'mcmc' of qfm-widgets.")
+        raise missing_extra("sampler='nuts'", "mcmc")
     check_limit("pairs for NUTS", pairs, MAX_PAIRS, "Use sampler='laplace', which is close to it at this size.")
 
 
