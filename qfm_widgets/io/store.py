@@ -110,7 +110,27 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open what `save` wrote. Nothing in the file is run or imported."""
+    """Open what `save` wrote, with no refit. Nothing in the file is run or imported.
+
+    Parameters
+    ----------
+    path : str or path
+        A netCDF file from `save`.
+
+    Returns
+    -------
+    result, FateMap, Tree or SavedWidget
+        What was saved. `qw.show` opens its widget; a saved widget's result is its attribute `result`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from qfm_widgets import Tree
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(Tree.from_newick("(a:1,b:1):1;"), f"{folder}/tree.nc")
+    ...     load(f"{folder}/tree.nc").leaf_names.tolist()
+    ['a', 'b']
+    """
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"{path} does not exist.")

@@ -123,8 +123,8 @@ class FateMapWidget(MapEditor):
         if isinstance(values["cells_per_type"], Mapping):
             values["cells_per_type"] = None
         if result.plan is not None:
-            values["repeats"] = result.plan.sizes["repeat"]
-            values["target"] = float(result.plan.attrs.get("target", _USUAL_TARGET))
+            values["repeats"] = int(result.plan["clades"].count("repeat").min())  # doubtful designs get more
+            values["target"] = float(result.plan.attrs.get("states_to_find", _USUAL_TARGET))
         return values
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
@@ -172,10 +172,8 @@ class FateMapWidget(MapEditor):
                 [], notes=["Press “Try 12 designs” to see how accuracy grows with cells and sites on this map."]
             )
         designs = trial.plan
-        is_complete = bool(designs["clades"].notnull().all())
-        advice = designs.attrs["advice"] if is_complete else "The advice comes when all the runs have ended."
         notes = ["The designs give every site the mean of your rates."] if "rates" in trial.settings else []
-        return View(charts.plan_panels(designs, state.target, trial.fate_map.time_unit), advice, notes)
+        return View(charts.plan_panels(designs, state.target, trial.fate_map.time_unit), designs.attrs["advice"], notes)
 
 
 def _recovered(run: Run, method: str) -> Trial:
@@ -183,7 +181,7 @@ def _recovered(run: Run, method: str) -> Trial:
 
 
 def _with_plan(trial: Trial, designs: xr.Dataset, target: float) -> Trial:
-    return replace(trial, plan=judged(designs, {"clades": target}).assign_attrs(target=target))
+    return replace(trial, plan=judged(designs, {"clades": target}).assign_attrs(states_to_find=target))
 
 
 def _on_method(state: State) -> list[Note]:

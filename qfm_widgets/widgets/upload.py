@@ -75,7 +75,13 @@ class _FileField(ipywidgets.VBox):
 
 
 class UploadForm(ipywidgets.VBox):
-    """Choose an analysis, upload its files, check the preview and the columns, and open its widget (`widget`)."""
+    """Choose an analysis, upload its files, check the preview and the columns, and open its widget.
+
+    Attributes
+    ----------
+    widget : AnalysisWidget or None
+        The widget on the uploaded files, once Analyse has been pressed.
+    """
 
     def __init__(self) -> None:
         titles = [(analysis.title, word) for word, analysis in ANALYSES.items()]

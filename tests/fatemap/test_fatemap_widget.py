@@ -70,13 +70,18 @@ def test_the_code_reproduces_the_state(w):
 def test_the_plan_is_drawn_judged_again_and_saved(w, tmp_path):
     w.tab, w.method, w.repeats = "Plan", "true tree", 1
     w.plan()
-    assert w.result.plan["clades"].notnull().sum() == 12
+    assert w.result.plan["clades"].notnull().any("repeat").sum() == 12
     w.target = 0
-    assert w.drawing().view.summary.startswith("The fewest cells that reach the target are 32")
+    assert w.result.plan["best"].any()
+    assert w.drawing().view.summary == w.result.plan.attrs["advice"]
     qw.save(w.result, tmp_path / "trial.nc")
-    assert "States found" in qw.show(qw.load(tmp_path / "trial.nc"), tab="Plan").panels
+    again = qw.show(qw.load(tmp_path / "trial.nc"), tab="Plan")
+    assert (again.target, again.repeats) == (0, 1)
+    assert "States found" in again.panels
     w.dropout = 0.1
     assert w.result.plan is None
+    w.dropout = 0
+    assert w.result.plan.identical(again.result.plan)
 
 
 @pytest.mark.parametrize("data", ["((A:5,B:5):2,C:7):2;", qw.fatemap.read("((A:5,B:5):2,C:7):2;")])
