@@ -94,7 +94,7 @@ def infer(
         moments, fit = measure(checked.of_types(kept), *wanted, executor), None
     fit = (fit or _fit(checked.of_types(kept), moments)) if method == "fit" else None
     result = analyse(checked, moments, fit, settings, [*checked.notes, *notes])
-    return replace(result, simulated=is_simulated(counts))
+    return replace(result, simulated=is_simulated(counts), receipt=checked.receipt, colours=checked.colours)
 
 
 def _fit(matrix: Any, moments: Moments) -> direct_fit.Fit:

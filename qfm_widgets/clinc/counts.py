@@ -1,7 +1,7 @@
 """The checked clone counts, and the choice of the cell types to analyse."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..core import InputError, Note, Record, check_limit, listing, remark
+from ..core import Floats, InputError, Note, Record, check_limit, counted, input_repr, listing, remark
+from ..io.labels import check_joinable
 
 MAX_TYPES = 64  # a clade is a 64-bit mask
 MAX_CLONES = 10_000_000
@@ -37,6 +38,20 @@ class Column(NamedTuple):
             )
         return cls(rows.astype(np.int32), cells.astype(np.float32))
 
+    def dense(self, n_clones: int) -> Floats:
+        """The cells of each of the first clones."""
+        values = np.zeros(n_clones)
+        first = self.rows < n_clones
+        values[self.rows[first]] = self.cells[first]
+        return values
+
+
+def by_column(matrix: Any, types: Sequence[str]) -> dict[str, Column]:
+    """The columns of a dense or sparse (clone, type) matrix."""
+    check_size(*matrix.shape)
+    columns = (row.toarray() for row in sparse.csr_array(matrix.T)) if sparse.issparse(matrix) else np.asarray(matrix).T
+    return {name: Column.of(name, values) for name, values in zip(types, columns, strict=True)}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts(Record):
@@ -49,6 +64,9 @@ class Counts(Record):
     types: NDArray[np.object_]
     clones: NDArray[np.object_] | None  # None if the rows have no names
     notes: tuple[Note, ...] = ()
+    receipt: tuple[str, ...] = ()
+    colours: Mapping[str, str] = field(default_factory=dict)
+    simulated: bool = False
 
     @classmethod
     def of(
@@ -61,10 +79,13 @@ class Counts(Record):
             sizes[rows + 1] += 1
         starts = np.cumsum(sizes, dtype=np.int32)
         # SciPy's conversions would hold four copies of the counts at once.
-        columns, cells, free = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32), starts.copy()
+        columns = np.empty(starts[-1], np.int32)
+        cells = np.empty(starts[-1], np.float32)
+        free = starts.copy()  # the next place in each row
         for number, name in enumerate(types):
             rows, values = by_type[name]
-            columns[free[rows]], cells[free[rows]] = number, values
+            columns[free[rows]] = number
+            cells[free[rows]] = values
             free[rows] += 1
         return cls(starts, columns, cells, np.array(types, dtype=object), clones, tuple(notes))
 
@@ -104,7 +125,8 @@ class Counts(Record):
             "no clone shared with another type": shared == 0,
             f"fewer than {min_shared:,} clones shared with other types": shared < min_shared,
         }
-        kept, notes = np.ones(len(types), dtype=bool), []
+        kept = np.ones(len(types), dtype=bool)
+        notes = []
         for reason, applies in reasons.items():
             if (applies & kept).any():
                 notes.append(
@@ -113,7 +135,11 @@ class Counts(Record):
             kept &= ~applies
         if kept.sum() < 3:
             raise InputError(" ".join([f"CLiNC needs at least three cell types, and has {kept.sum()}.", *notes]))
+        check_joinable(types[kept])
         return types[kept].tolist(), notes
 
     def summary(self) -> str:
-        return f"{len(self):,} clones in {len(self.types)} types"
+        return f"{counted(len(self), 'clone')} in {counted(len(self.types), 'type')}"
+
+    def __repr__(self) -> str:
+        return input_repr(super().__repr__(), self.receipt, self.notes)

@@ -1,23 +1,25 @@
 """Wide and long tables, matrices and AnnData become `Counts`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core import InputError, Note, check_choice, listing, look_alike, remark
-from ..io import Table, as_anndata, read_table, slot
-from ..io.entries import BLANKS, as_name, as_number, header_key
-from .counts import MAX_TYPES, Column, Counts, check_size
+from ..core import Bools, Floats, InputError, Ints, Names, check_choice, counted, is_simulated, remark
+from ..io import Table, as_anndata, check_roles, colours_of, read_table, slot
+from ..io.cell_table import CELL_HEADERS
+from ..io.entries import as_name
+from ..io.labels import check_spelling, clone_levels, type_levels
+from ..io.table import Columns
+from .counts import MAX_TYPES, Counts, by_column, check_size
+from .wide import CLONE_HEADERS, counts_from, read_wide
 
 LAYOUTS = ("wide", "long", "transposed")
-_CLONE = ("clone id", "clones", "barcode", "barcodes", "lineage", "lineage id", "clone barcode")
-_TYPE = ("cell type", "state_info", "state", "fate", "annotation", "cluster")
-_COUNT = ("count", "counts", "cells", "n cells", "cell count", "n", "freq")
-_ROW_NAMES = ("", "id", "index", "name", "unnamed0")
-_TOTALS = ("total", "totals", "sum", "grandtotal")
+_TYPE_HEADERS = ("type", "cell type", "state_info", "state", "fate", "annotation", "cluster")
+_COUNT_HEADERS = ("count", "counts", "cells", "n cells", "cell count", "n", "freq")
 
 
 def read(
@@ -27,15 +29,37 @@ def read(
     columns: dict[str, str] | None = None,
     types: Sequence[str] | None = None,
 ) -> Counts:
-    """Check clone counts once, for use in several analyses. `infer` describes the arguments.
+    """How many cells of each type does each clone have? Read and check the counts, and show what was understood.
 
+    Totals and averages, row numbers, and placeholders such as `-1` or `unassigned` are left out.
+
+    Parameters
+    ----------
+    counts : table, matrix or AnnData
+        A row for each clone and a column for each type; or a row for each cell, with `clone` and `type`; or a row
+        for each clone and type, with its `count`. An AnnData has its clones in `obs` or in `obsm["X_clone"]`.
+    layout : {"wide", "long", "transposed"}, optional
+        Which of these it is, where the table leaves it unclear. "transposed" has a row for each type.
+    columns : dict, optional
+        Your own headers for the roles "clone", "type" and "count".
+    types : list of str, optional
+        The names of the columns of a bare matrix.
+
+    Returns
+    -------
+    Counts
+        What `infer` takes: the sparse `matrix` of cells, its `types` and `clones`, the `notes` and a `receipt`.
+
+    Examples
+    --------
     >>> read({"cell": [1, 2, 3, 4], "clone": ["x", "x", "x", "y"], "type": ["A", "B", "B", "C"]})
     <Counts: 2 clones in 3 types>
+      counts: 4 rows of 3 columns
+      columns: clone = 'clone'; type = 'type'; cell = 'cell'
+      read as: each row as one cell
     """
     check_choice("layout", layout, [None, *LAYOUTS])
-    columns = columns or {}
-    for role in columns:
-        check_choice("columns", role, ["clone", "type", "count"])
+    check_roles(columns, ["clone", "type", "count"])
     if isinstance(counts, Counts):
         return counts
     if sparse.issparse(counts) or isinstance(counts, np.ndarray):
@@ -47,136 +71,143 @@ def read(
     table = read_table(counts, label="counts")
     layout = layout or _layout_of(table, columns)
     if layout == "long":
-        return _from_long(table, columns)
-    if layout == "transposed":
-        return _from_wide(table.transposed(), None, named=True)
-    return _from_wide(table, table.find("clone", *_CLONE, given=columns.get("clone")))
+        checked = _from_long(table, columns)
+    elif layout == "transposed":
+        checked = read_wide(table.transposed(), {"clone": ""})
+    else:
+        checked = read_wide(table, columns)
+    return replace(checked, simulated=is_simulated(counts))
 
 
 def _from_matrix(matrix: Any, types: Sequence[str] | None) -> Counts:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not min(matrix.shape):
         raise InputError("counts must be a matrix of numbers, with a row for each clone and a column for each type.")
-    names = [as_name(name) for name in (range(matrix.shape[1]) if types is None else types)]
-    if len(set(names)) != len(names) or len(names) != matrix.shape[1]:
+    n_clones, n_types = matrix.shape
+    names = [as_name(name) for name in (range(n_types) if types is None else types)]
+    if len(set(names)) != len(names) or len(names) != n_types:
         raise InputError(
-            f"types must hold a different name for each of the matrix's {matrix.shape[1]:,} columns. "
+            f"types must hold a different name for each of the matrix's {n_types:,} columns. "
             "If its rows are the types, pass layout='transposed'."
         )
-    return _counts_of(matrix, names)
+    receipt = f"counts: a matrix with {counted(n_clones, 'clone')} in its rows and {n_types} types in its columns"
+    return replace(Counts.of(by_column(matrix, names), n_clones), receipt=(receipt,))
 
 
-def _counts_of(matrix: Any, types: Sequence[str], clones: Any = None, notes: Sequence[Note] = ()) -> Counts:
-    check_size(*matrix.shape)
-    columns = (row.toarray() for row in sparse.csr_array(matrix.T)) if sparse.issparse(matrix) else np.asarray(matrix).T
-    by_type = {name: Column.of(name, values) for name, values in zip(types, columns, strict=True)}
-    return Counts.of(by_type, matrix.shape[0], clones, notes)
-
-
-def _holds_words(table: Table, column: str) -> bool:
-    """A column of counts with one typo in it is not a column of names."""
-    if pd.api.types.is_any_real_numeric_dtype(table.frame[column]):
-        return False
-    head = [str(cell) for cell in table.frame[column].head(200)]
-    return 2 * sum(as_number(cell, ".") is None and as_number(cell, ",") is None for cell in head) > len(head)
-
-
-def _layout_of(table: Table, columns: dict[str, str]) -> str:
-    first, wide = table.columns[0], len(table.columns) > len(table) + 1
-    if wide and len(table.columns) > MAX_TYPES + 1:
+def _layout_of(table: Table, columns: Columns) -> str:
+    first = table.first_column_of_data
+    has_many_columns = len(table.columns) - table.columns.index(first) > len(table) + 1
+    if has_many_columns and len(table.columns) > MAX_TYPES + 1:
         return "transposed"
-    clone = table.find("clone", *_CLONE, given=columns.get("clone"))
-    kind = table.find("type", *_TYPE, given=columns.get("type"))
+    clone = table.find(*CLONE_HEADERS, given=(columns or {}).get("clone"))
+    kind = table.find(*_TYPE_HEADERS, given=(columns or {}).get("type"))
     if kind is not None:
-        return "transposed" if kind == first and clone is None and wide else "long"
-    if wide and clone is None and _holds_words(table, first):
+        return "transposed" if kind == first and clone is None and has_many_columns else "long"
+    if has_many_columns and clone is None and table.holds_words(first):
         raise table.error("it has more columns than rows. Say with layout='wide' or 'transposed' where the clones are.")
     return "wide"
 
 
-def _from_wide(table: Table, clone: str | None, named: bool = False) -> Counts:
-    first = table.columns[0]
-    if clone is None and (named or header_key(first) in _ROW_NAMES or _holds_words(table, first)):
-        clone = first
-    totals = [name for name in table.columns if header_key(name) in _TOTALS]
-    types = [name for name in table.columns if name != clone and name not in totals]
-    check_size(len(table), len(types))
-    if len(types) < 3:
-        raise table.error(
-            f"CLiNC needs at least three cell types, and the columns are {listing(table.columns)}. "
-            "For a table with a row for each cell, pass columns={'clone': ..., 'type': ...}."
-        )
-    notes, by_type, blanks = [*table.notes], {}, 0
-    notes += [remark("left_out", f"The column {name!r} is not a cell type and was left out.") for name in totals]
-    for name in types:
-        if _holds_words(table, name):
-            raise table.error(
-                "it holds text, not counts. Delete it, or if it names each row's cell type, "
-                "pass columns={'clone': ..., 'type': ...}.",
-                column=name,
-            )
-        values = table.numbers(name, blank=True, minimum=0)
-        if (
-            clone is None
-            and len(values) > 20
-            and np.ptp(values) == len(values) - 1
-            and (np.diff(np.sort(values)) == 1).all()
-        ):
-            raise table.error(f"it numbers the rows. Pass columns={{'clone': {name!r}}}.", column=name)
-        blanks += int(np.isnan(values).sum())
-        by_type[name] = Column.of(name, np.nan_to_num(values))
-    notes += [remark("codes", f"{blanks:,} empty entries were read as no cells.")] * bool(blanks)
-    clones = None if clone is None else table.names(clone, unique=True)
-    return Counts.of(by_type, len(table), clones, notes)
-
-
-def _check_spelling(table: Table, column: str, types: np.ndarray) -> None:
-    if alike := look_alike(types):
-        problem = f"{listing(alike)} look like spellings of one type. Make them the same, or clearly different."
-        raise table.error(problem, column=column)
-
-
-def _from_long(table: Table, columns: dict[str, str], per_cell: bool = False) -> Counts:
-    clone, kind = table.column("clone", *_CLONE, columns=columns), table.column("type", *_TYPE, columns=columns)
-    count = None if per_cell else table.find(*_COUNT, given=columns.get("count"))
-    (rows, clones), (cols, types) = table.levels(clone), table.levels(kind)
-    # R and pandas write NA for a cell without a barcode. Read as a name, those cells would form one huge clone.
-    known = ~pd.Index(clones).str.casefold().isin(BLANKS)[rows] & (types != "")[cols]
+def _from_long(table: Table, columns: Columns, is_per_cell: bool = False) -> Counts:
+    clone_column = table.column(*CLONE_HEADERS, columns=columns)
+    type_column = table.column(*_TYPE_HEADERS, columns=columns)
+    cells = None if is_per_cell else _cells_in_rows(table, clone_column, type_column, columns)
+    clone, clones = clone_levels(table, clone_column, None if cells is None else np.nan_to_num(cells))
+    kind, types = type_levels(table, type_column)
+    known = (clones != "")[clone] & (types != "")[kind]
     if not known.any():
         raise table.error("no row has both a clone and a cell type.")
-    cells = np.ones(known.sum()) if count is None else table.rows(known).numbers(count, minimum=0)
-    (rows, used_clones), (cols, used_types) = pd.factorize(rows[known]), pd.factorize(cols[known])
-    check_size(len(used_clones), len(used_types))
-    _check_spelling(table, kind, types[used_types])
-    matrix = sparse.coo_array((cells, (rows, cols))).tocsc()
-    others = [name for name in table.columns if name not in (clone, kind, "")]
-    if count is None and not per_cell and matrix.nnz == len(cells) and table.find("cell", "cell id") is None:
-        for name in others:
-            if not _holds_words(table, name):
-                problem = f"this may be the number of cells. Pass columns={{'count': {name!r}}}, or delete it."
-                raise table.error(problem, column=name)
-    notes = [
-        *table.notes,
-        *[remark("left_out", f"{(~known).sum():,} rows with no clone or no type were left out.")] * (not known.all()),
-    ]
-    return _counts_of(matrix, types[used_types].tolist(), clones[used_clones], notes)
+    if not known.all():
+        text = f"Left out {counted((~known).sum(), 'row')} with no clone or no type."
+        table.log.note(remark("left_out", text))
+    if cells is None:
+        table.log.explain("each row as one cell")
+        cells = np.ones(known.sum(), np.float32)
+    else:
+        cells = table.rows(known).checked(table.log.roles["count"][0], cells[known], blank=False)
+    clone, clones = _renumbered(clone, clones, known)
+    kind, types = _renumbered(kind, types, known)
+    check_size(len(clones), len(types))
+    check_spelling(table, type_column, types)
+    matrix = sparse.coo_array((cells, (clone, kind))).tocsc()
+    if matrix.nnz == len(cells) and not is_per_cell and not {"count", "cell"} & set(table.log.roles):
+        _refuse_unnamed_counts(table, [clone_column, type_column])
+    return counts_from(table, by_column(matrix, types.tolist()), len(clones), clones)
 
 
-def _from_anndata(adata: Any, columns: dict[str, str]) -> Counts:
-    obs = read_table(adata.obs, label="obs")
-    key = columns.get("clone", "X_clone")
-    if key not in adata.obsm and obs.find("clone", *_CLONE, given=columns.get("clone")):
-        return _from_long(obs, columns, per_cell=True)
-    membership = sparse.csr_array(slot(adata, "obsm", key))
-    kind = obs.column("type", "state_info", *_TYPE, columns=columns)
-    codes, names = obs.levels(kind)
-    typed = np.flatnonzero((names != "")[codes])
-    if not len(typed):
+def _renumbered(codes: Ints, names: Names, used: Bools) -> tuple[Ints, Names]:
+    """The codes of the used rows, and only the names that they have."""
+    codes, kept = pd.factorize(codes[used])
+    return codes.astype(np.int32), names[kept]
+
+
+def _cells_in_rows(table: Table, clone_column: str, type_column: str, columns: Columns) -> Floats | None:
+    """The number of cells that each row stands for, NaN where it is blank; None if each row is one cell."""
+    column = table.find(*_COUNT_HEADERS, given=(columns or {}).get("count"))
+    cell_column = table.find(*(header for header in CELL_HEADERS if header != "cells"))
+    if cell_column is not None:
+        table.assign_role("cell", [cell_column])
+    if column is None:
+        return None
+    if "count" not in (columns or {}) and _has_a_row_for_each_cell(
+        table, cell_column, [clone_column, type_column], column
+    ):
+        text = (
+            f"Each row is one cell, so the column {column!r} was not used. "
+            f"If it is the number of cells in a row, pass columns={{'count': {column!r}}}."
+        )
+        table.log.note(remark("layout", text))
+        return None
+    table.assign_role("count", [column])
+    return table.numbers(column, blank=True, minimum=0)
+
+
+def _has_a_row_for_each_cell(table: Table, cell_column: str | None, keys: list[str], count_column: str) -> bool:
+    """Whether the rows are named cells, or the count is the number of rows of the clone, as dplyr's add_count adds."""
+    if cell_column is not None and table.frame[cell_column].is_unique:
+        return True
+    head = table.rows(slice(10_000))
+    if not head.frame.duplicated(keys).any():
+        return False
+    if table.columns[0] == "" and table.holds_words("") and table.frame[""].is_unique:
+        return True
+    counts = table.plain_numbers(count_column)
+    for grouping in (keys[:1], keys):
+        group = table.frame.groupby(grouping, dropna=False, observed=True, sort=False).ngroup().to_numpy()
+        if (np.bincount(group)[group] == counts).all():
+            return True
+    return False
+
+
+def _refuse_unnamed_counts(table: Table, keys: list[str]) -> None:
+    """With one row for each clone and type, a further column of numbers is likely to hold the counts."""
+    for name in table.columns:
+        if name not in (*keys, "") and not table.holds_words(name):
+            problem = f"this may be the number of cells. Pass columns={{'count': {name!r}}}, or delete it."
+            raise table.error(problem, column=name)
+
+
+def _from_anndata(adata: Any, columns: Columns) -> Counts:
+    obs = read_table(adata.obs.reset_index(drop=True), label="obs", header=False)  # its rows must stay those of obsm
+    key = (columns or {}).get("clone", "X_clone")
+    if key not in adata.obsm and obs.find(*CLONE_HEADERS, given=(columns or {}).get("clone")):
+        checked = _from_long(obs, columns, is_per_cell=True)
+    else:
+        obs.log.explain(f"the columns of obsm[{key!r}] as the clones")
+        checked = _from_membership(obs, sparse.csr_array(slot(adata, "obsm", key)), columns)
+    return replace(checked, colours=colours_of(adata, obs.log.roles["type"][0]))
+
+
+def _from_membership(obs: Table, membership: sparse.csr_array, columns: Columns) -> Counts:
+    """`membership` is (cell, clone), as CoSpar keeps it."""
+    column = obs.column("type", "state_info", *_TYPE_HEADERS, columns=columns)
+    kind, types = type_levels(obs, column)
+    typed = (types != "")[kind]
+    if not typed.any():
         raise obs.error("no cell has a type.")
-    cols, used = pd.factorize(codes[typed])
-    check_size(membership.shape[1], len(used))
-    _check_spelling(obs, kind, names[used])
-    of_type = sparse.csr_array((np.ones(len(typed)), (typed, cols)), shape=(len(codes), len(used)))
-    notes = [remark("left_out", f"{len(codes) - len(typed):,} cells with no type were left out.")] * (
-        len(typed) < len(codes)
-    )
-    return _counts_of(membership.T @ of_type, names[used].tolist(), notes=notes)
+    if not typed.all():
+        obs.log.note(remark("left_out", f"Left out {counted((~typed).sum(), 'cell')} with no type."))
+    kind, types = _renumbered(kind, types, typed)
+    check_size(membership.shape[1], len(types))
+    check_spelling(obs, column, types)
+    of_type = sparse.csr_array((np.ones(len(kind)), (np.flatnonzero(typed), kind)), shape=(len(obs), len(types)))
+    return counts_from(obs, by_column(membership.T @ of_type, types.tolist()), membership.shape[1], None)

@@ -5,6 +5,7 @@ from .changes.search import ChangeSearch, find_changes
 from .examples import example, example_model
 from .flow import FlowModel, flow_model
 from .handover import cluster_positions, count_cells, pick_trajectory, propose_edges, trajectory_sizes
+from .reading import read
 from .result import FlowFit, compare
 from .simulation import simulate
 from .trajectory.api import fit_trajectory
@@ -33,6 +34,7 @@ __all__ = [
     "profile",
     "propose_edges",
     "rank_genes",
+    "read",
     "refit",
     "simulate",
     "trajectory_sizes",

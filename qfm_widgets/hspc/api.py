@@ -18,7 +18,6 @@ from ..core import (
     check_choice,
     check_count,
     check_limit,
-    is_simulated,
     run_tasks,
     seed_from,
     stream,
@@ -32,7 +31,7 @@ from .estimation.starts import balanced_start, typical_sizes
 from .estimation.uncertainty import bootstrap_refit, profile_limit
 from .flow import METHODS, FlowModel
 from .graph import Floats, Graph, build_graph, read_edges
-from .reading import TimeCourse, read_counts
+from .reading import TimeCourse, read
 from .result import FlowFit
 
 MAX_JACOBIAN = 30_000_000  # time points × series × parameters
@@ -63,6 +62,7 @@ def fit(
     ----------
     counts
         Cells in the whole tissue: time (days), replicate, cluster, labelled and, if known, unlabelled.
+        Also what `read` returns.
     edges
         The routes that cells may take: source and target. Cycles are allowed.
     root
@@ -96,7 +96,8 @@ def fit(
     <FlowFit (simulated): 10 compartments, 9 edges, 24 animals>
     """
     check_choice("method", method, METHODS)
-    cells, notes = read_counts(counts, columns)
+    checked = read(counts, columns=columns)
+    cells = checked.cells
     table, pairs = read_edges(edges, columns)
     structure: dict[str, Any] = {"root": root, "hidden": hidden, "logistic": logistic, "switch_times": switch_times}
     graph = build_graph(
@@ -105,8 +106,8 @@ def fit(
     settings = structure | {"root": graph.root, "switch_times": graph.switch_times, "method": method}
     settings |= {"bounds": bounds, "fixed": fixed, "priors": priors, "max_rate": max_rate}
     settings["starts"] = check_count("starts", starts, 1, 1000)
-    result = _fit(cells, graph, settings, seed_from(rng), [*notes, *table.notes], None, executor)
-    return replace(result, simulated=is_simulated(counts))
+    result = _fit(cells, graph, settings, seed_from(rng), [*checked.notes, *table.notes], None, executor)
+    return replace(result, simulated=checked.simulated, receipt=(*checked.receipt, *table.receipt))
 
 
 def refit(fit: FlowFit, changes: Mapping[str, float] | None = None, *, executor: Executor | None = None) -> FlowFit:
@@ -127,8 +128,9 @@ def refit(fit: FlowFit, changes: Mapping[str, float] | None = None, *, executor:
         given = (settings[option] or {}).items()
         settings[option] = {name: value for name, value in given if old.names[old.slots(name)[0]] not in cut} or None
     values = model.values[[old.names.index(name) for name in graph.names]]
-    notes = [note for note in fit.notes if note.kind == "left_out"]
-    return replace(_fit(fit.counts, graph, settings, fit.seed or 0, notes, values, executor), simulated=fit.simulated)
+    notes = [note for note in fit.notes if note.kind in ("left_out", "codes", "dates")]
+    result = _fit(fit.counts, graph, settings, fit.seed or 0, notes, values, executor)
+    return replace(result, simulated=fit.simulated, receipt=fit.receipt)
 
 
 def profile(fit: FlowFit, *, executor: Executor | None = None) -> FlowFit:

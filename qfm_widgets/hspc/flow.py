@@ -11,9 +11,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..core import InputError, Record, check_choice, check_limit, check_number, listing
-from ..io import Table, TableLike, read_table
+from ..io import Table, TableLike, check_roles, read_table
 from ..io.entries import as_name
-from .graph import Floats, Graph, build_graph, read_edges
+from .graph import MAX_PHASES, Floats, Graph, build_graph, read_edges
 from .solver import integrate
 
 METHODS = ("default", "paper")
@@ -227,9 +227,11 @@ def flow_model(
     >>> flow_model(edges, clusters).solve([50]).sel(compartment="P").round(1).item()
     20.0
     """
+    per_phase = [f"{role}_phase{phase + 1}" for role in ("rate", "net_proliferation") for phase in range(MAX_PHASES)]
+    check_roles(columns, ["source", "target", "rate", "cluster", "net_proliferation", *per_phase])
     links, pairs = read_edges(edges, columns)
     table = read_table(clusters, label="clusters")
-    names = table.names(table.column("cluster", "compartment", columns=columns), unique=True).tolist()
+    names = table.names(table.name_column("cluster", "compartment", columns=columns), unique=True).tolist()
     grouping = table.find("observed_as")
     seen_as = table.names(grouping).tolist() if grouping else names
     hidden = {seen: [n for n, s in zip(names, seen_as, strict=True) if s == seen] for seen in seen_as}

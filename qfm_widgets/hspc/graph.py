@@ -186,7 +186,7 @@ def read_edges(edges: TableLike, columns: dict[str, str] | None) -> tuple[Table,
         edges = {"source": [pair[0] for pair in edges], "target": [pair[1] for pair in edges]}
     table = read_table(edges, label="edges")
     check_limit("edges", len(table), MAX_EDGES, "Keep the plausible ones.")
-    source = table.names(table.column("source", "from", "parent", columns=columns))
+    source = table.names(table.name_column("source", "from", "parent", columns=columns))
     target = table.names(table.column("target", "to", "child", columns=columns))
     pairs = list(zip(source, target, strict=True))
     for row, pair in enumerate(pairs):

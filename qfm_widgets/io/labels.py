@@ -62,7 +62,7 @@ def clone_levels(table: Table, column: str, sizes: Floats | None = None) -> tupl
     return _blanked(table, column, "clone", codes, names, blank)
 
 
-def lineage_codes(table: Table, column: str) -> tuple[Ints, Bools]:
+def lineage_codes(table: Table, column: str, what: str = "lineage") -> tuple[Ints, Bools]:
     """A code for each row's lineage, and which rows have none. One may dwarf all others, so among numbers 0 is one."""
     if not table.missing and _holds_only_barcodes(table.frame[column]):
         return pd.factorize(table.frame[column])[0], np.zeros(len(table), dtype=bool)
@@ -70,7 +70,7 @@ def lineage_codes(table: Table, column: str) -> tuple[Ints, Bools]:
     blank = placeholders(names, table.keep)
     if _zero_among_words(table, names[~blank]):
         blank |= names == "0"
-    codes, names = _blanked(table, column, "lineage", codes, names, blank)
+    codes, names = _blanked(table, column, what, codes, names, blank)
     return codes, (names == "")[codes]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core import Floats, InputError, listing, remark
-from .entries import as_name, is_word
+from .entries import as_name, header_key, is_word
 from .table import Table
 
 _TOTALS = ("total", "totals", "grand total", "subtotal", "sum")
@@ -22,6 +22,11 @@ _AVERAGE = re.compile(r"(mean|average|median):?", re.IGNORECASE)
 # What pandas, base R and readr call a column that had no header.
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|Unnamed\.\.\d+|\.\.\.\d+|__index_level_\d+__")
 _COUNTER = re.compile(r"X(\.\d+)?|V1|index|Index|level_0|[Rr]ow|row_?(id|number|nr)|#|No\.|Nr\.?")
+# What Seurat and scanpy add to a table of cells, as `header_key` spells it.
+_TOOLKIT = re.compile(
+    r"(ncount|nfeature|percent(mt|mito|ribo)|pctcounts|ngenes|totalcounts|log1p|leiden|louvain|seurat|predicted|dpt).*"
+    r"|.*(snnres\d+|pseudotime)|(orig)?ident|phase|(s|g2m|doublet)score|(umap|tsne)\d"
+)
 _MOST_COLUMNS_CHECKED = 50
 
 
@@ -137,19 +142,33 @@ def is_total(name: str) -> bool:
     return bool(_TOTAL.fullmatch(name.replace("_", " ")) or _AVERAGE.fullmatch(name))
 
 
+def is_summary_name(name: str) -> bool:
+    """Whether a name may be that of a total or an average, as "All" is."""
+    return is_total(name) or bool(name and _SUMMARY.fullmatch(name))
+
+
+def is_toolkit_column(header: str) -> bool:
+    """Whether Seurat or scanpy adds a column of this name."""
+    return bool(_TOOLKIT.fullmatch(header_key(header)))
+
+
 def summary_columns(columns: Mapping[str, Floats]) -> list[str]:
     """Which columns of counts are the sum or the mean of the others, row by row, whatever they are called."""
     found = [name for name in columns if is_total(name)]
     rest = {name: values for name, values in columns.items() if name not in found}
-    suspects = [name for name in rest if name and _SUMMARY.fullmatch(name)]
+    suspects = [name for name in rest if is_summary_name(name)]
     total = sum(rest.values())
     without_suspects = total - sum(rest[name] for name in suspects)
     for name, values in rest.items():
         if name in suspects:
-            others, n_others = without_suspects, len(rest) - len(suspects)
+            others = without_suspects
+            n_others = len(rest) - len(suspects)
         else:
-            others, n_others = total - values, len(rest) - 1
+            others = total - values
+            n_others = len(rest) - 1
         if n_others < 2 or np.ptp(values) == 0 or (name not in suspects and np.count_nonzero(values) < 3):
+            continue
+        if sum(np.array_equal(values, column) for column in rest.values()) > 2:  # equal columns are their own mean
             continue
         rounding = 0.051 if name in suspects else 0
         if np.allclose(values, others, rtol=1e-5) or np.allclose(values, others / n_others, 1e-5, rounding):

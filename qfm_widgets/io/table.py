@@ -134,6 +134,12 @@ class Table:
             spellings = (*spellings, "")
         return self.column(role, *spellings, columns=columns)
 
+    @property
+    def first_column_of_data(self) -> str:
+        """The first column that is not row numbers."""
+        has_row_numbers = self.columns[0] == "" and len(self.columns) > 1 and not self.holds_words("")
+        return self.columns[1] if has_row_numbers else self.columns[0]
+
     def assign_role(self, role: str, headers: Iterable[str]) -> None:
         self.log.roles[role] = list(headers)
 
@@ -157,7 +163,8 @@ class Table:
 
     def transposed(self) -> "Table":
         """The table the other way round: its first column becomes the header, and its header the column ""."""
-        corner, *rest = self.columns
+        corner = self.first_column_of_data if self.holds_words(self.first_column_of_data) else self.columns[0]
+        rest = [header for header in self.columns if header not in (corner, "")]
         cells = np.column_stack([np.array(rest, dtype=object), self.frame[rest].to_numpy().T])
         frame = pd.DataFrame(cells, pd.RangeIndex(2, len(rest) + 2), ["", *self.names(corner, unique=True)])
         self.log.roles.clear()

@@ -134,6 +134,7 @@ def _fit(traces: Traces, settings: dict[str, Any], executor: Executor | None) ->
             *doubts,
         ),
         simulated=traces.simulated,
+        receipt=traces.receipt,
     )
 
 

@@ -8,7 +8,8 @@ import xarray as xr
 
 from ..core import NOT_CONVERGED, Result, RngLike, caution, check_limit, remark, seed_from, stream
 from ..core.importance import ENOUGH, covariance_at, draw, find_mode
-from ..io import TableLike, read_table
+from ..io import TableLike, check_roles, read_table
+from ..io.labels import lineage_codes
 from .posterior.kalman import Floats
 from .reading import VALUE_HEADERS
 from .result import summarise
@@ -43,8 +44,13 @@ def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rn
     >>> fit_families({"family": list("aabbcc"), "value": [1, 1.2, 2, 2.4, 3, 3.6]}, rng=0)
     <FamilyResult: 3 families, CV 0.50 between and 0.13 within>
     """
-    table, seed = read_table(levels, label="levels"), seed_from(rng)
-    names = table.names(table.column("family", "FamNum", "colony", columns=columns))
+    check_roles(columns, ("family", "value"))
+    seed = seed_from(rng)
+    table = read_table(levels, label="levels")
+    family_column = table.column("family", "FamNum", "colony", columns=columns)
+    table.filled_levels(family_column)  # an empty cell may stand for the family above it, so it is refused
+    table = table.rows(~lineage_codes(table, family_column, "family")[1])
+    names = table.names(family_column)
     values = pd.Series(table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True, unit="any"), names)
     by_family = (values / values.mean()).dropna().groupby(level=0).agg(["count", "mean", "std"])
     check_limit("families", len(by_family), MAX_FAMILIES, "Fit a random sample of them.")
@@ -84,6 +90,7 @@ def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rn
         parameters=summarise(posterior),
         settings={"rng": seed},
         seed=seed,
+        receipt=table.receipt,
         notes=(
             *table.notes,
             *notes,

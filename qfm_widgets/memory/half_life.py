@@ -6,7 +6,7 @@ import xarray as xr
 from scipy.optimize import minimize_scalar
 from scipy.special import stdtrit
 
-from ..io import TableLike, read_table
+from ..io import TableLike, check_roles, read_table
 from .posterior.kalman import Floats
 from .reading import VALUE_HEADERS
 
@@ -20,10 +20,11 @@ def fit_half_life(decay: TableLike, *, background: bool = False, columns: dict[s
     >>> round(fit_half_life({"time": [0, 1, 2, 3], "value": [800, 400, 200, 100]})["half_life"].item(), 3)
     1.0
     """
+    check_roles(columns, ("time", "value", "cell"))
     table = read_table(decay, label="decay")
     values = table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True, unit="any")
     table, values = table.rows(~np.isnan(values)), values[~np.isnan(values)]
-    times = table.times(table.column("time", "t", "hours", columns=columns), "h")
+    times = table.times(table.time_column("time", "t", "hours", columns=columns), "h", dates=True)
     column = table.find("cell", "replicate", "sample", given=(columns or {}).get("cell"))
     cell = pd.factorize(table.names(column))[0] if column else np.zeros(len(table), dtype=int)
     if not len(times) or pd.Series(times).groupby(cell).nunique().min() < 3 + background:

@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core import InputError, check_number, listing, natural_order, remark
-from ..io import Table, TableLike, read_table
-from ..io.entries import as_number, header_key
-from .posterior.kalman import Floats
+from ..core import Floats, InputError, Ints, check_number, counted, listing, natural_order, remark
+from ..io import Table, TableLike, check_roles, read_table
+from ..io.entries import header_key, is_number
+from ..io.labels import lineage_codes
+from ..io.table import Columns
+from .sheets import HEAD_ROWS, NEEDS_INTERVAL, read_sheet
 from .traces import Traces, assemble, check_size
 
 VALUE_HEADERS = ("value", "level", "intensity", "luminescence", "signal", "y")
+ROLES = ("pair", "cell", "time", "value", "gene")
 _PAIR_HEADERS = ("pair", "pair id", "pair number")
-_HEAD_ROWS = 50
-_NEEDS_INTERVAL = "Pass frame_interval, in hours: 5 / 60 for a frame every 5 minutes."
+_ONE_GENE = (Traces, Table, str, os.PathLike, pd.DataFrame)
+# No cell is filmed for three weeks from birth to division, so such times are in another unit.
+_LONGEST_TRACE = 500  # hours
 
 
 def read(
@@ -28,11 +32,34 @@ def read(
     trim: Sequence[int] = (0, 0),
     columns: dict[str, str] | None = None,
 ) -> Traces:
-    """Read one gene's traces. The arguments are those of `fit`.
+    """How did a reporter's level change in pairs of related cells? Read one gene's traces, and show what was taken.
 
+    Parameters
+    ----------
+    source : table or array
+        A long table of `pair`, `cell`, `time` and `value`; or a sheet with two neighbouring columns for each pair
+        and a row for each frame. Times are in hours unless they, or their header, state another unit. Clock times
+        and durations are understood, and a column `frame` may stand in for them.
+    frame_interval : float, optional
+        The hours from one frame to the next. It is needed where the table holds no times.
+    relation : {"sisters", "mother-daughter", "neighbours"}, optional
+        How the cells of a pair are related. By default it follows from when they start.
+    trim : pair of int
+        The frames to drop at the start and at the end of each trace.
+    columns : dict, optional
+        Your own headers for the roles "pair", "cell", "time", "value" and "gene".
+
+    Returns
+    -------
+    Traces
+        What `fit` takes: the `values` over (pair, cell, frame), the `frame_interval` in hours, the `relation`,
+        the `notes` and a `receipt`.
+
+    Examples
+    --------
     >>> sheet = np.random.default_rng(0).random((100, 6))
-    >>> read(sheet, frame_interval=5 / 60)
-    <Traces: 3 sister pairs>
+    >>> read(sheet, frame_interval=5 / 60).summary()
+    '3 sister pairs'
     """
     genes = read_genes(source, frame_interval=frame_interval, relation=relation, trim=trim, columns=columns)
     if len(genes) > 1:
@@ -43,6 +70,8 @@ def read(
 def read_genes(
     source: TableLike, *, frame_interval: float | None, columns: dict[str, str] | None, **lining: Any
 ) -> list[Traces]:
+    """The traces of each gene. `lining` holds `relation` and `trim`."""
+    check_roles(columns, ROLES)
     if isinstance(source, Traces):
         return [_as_read(source, frame_interval, **lining)]
     if isinstance(source, Mapping) and all(isinstance(each, _ONE_GENE) for each in source.values()):
@@ -50,14 +79,14 @@ def read_genes(
         return [replace(read(each, **options), gene=str(gene)) for gene, each in source.items()]
     if frame_interval is not None:
         check_number("frame_interval", frame_interval, 0, 1e6, above=True)
-    table = read_table(pd.DataFrame(source) if isinstance(source, np.ndarray) else source, label="traces", header=False)
-    is_file = isinstance(source, str | os.PathLike)
-    words = [*table.columns, *(table.frame.head(_HEAD_ROWS).to_numpy().ravel() if is_file else ())]
-    wanted = set(map(header_key, [*_PAIR_HEADERS, *VALUE_HEADERS, *(columns or {}).values()]))
-    if not any(isinstance(word, str) and header_key(word) in wanted for word in words):
-        return [_wide(table, frame_interval, lining)]
+    source = pd.DataFrame(source) if isinstance(source, np.ndarray) else source
+    table = read_table(source, label="traces", header=False)
+    if not _has_headers(table, columns):
+        grid, interval = read_sheet(table, frame_interval)
+        names = [str(number + 1) for number in range(len(grid))]
+        return [_with_receipt(assemble(grid, names, interval, notes=table.notes, **lining), table)]
     table = read_table(source, label="traces")
-    column = table.find("gene", "reporter", given=(columns or {}).get("gene"))
+    column = table.optional("gene", "reporter", columns=columns)
     genes = table.names(column) if column else np.full(len(table), "", dtype=object)
     return [
         replace(_long(table.rows(genes == gene), frame_interval, columns, lining), gene=gene)
@@ -65,7 +94,16 @@ def read_genes(
     ]
 
 
-_ONE_GENE = (Traces, Table, str, os.PathLike, pd.DataFrame)
+def _has_headers(table: Table, columns: Columns) -> bool:
+    """Whether a table that was read with no header names a column of pairs or values in its first rows."""
+    texts = [*table.columns, *table.frame.head(HEAD_ROWS).select_dtypes(exclude="number").to_numpy().ravel()]
+    wanted = set(map(header_key, [*_PAIR_HEADERS, *VALUE_HEADERS, *(columns or {}).values()]))
+    return any(header_key(text) in wanted for text in texts if isinstance(text, str))
+
+
+def _with_receipt(traces: Traces, table: Table) -> Traces:
+    timing = f"a frame every {traces.frame_interval:.4g} h, and about {traces.cycle:.3g} h to a trace"
+    return replace(traces, receipt=(*table.receipt, timing))
 
 
 def _as_read(traces: Traces, interval: float | None, relation: str | None, trim: Sequence[int]) -> Traces:
@@ -78,30 +116,29 @@ def _as_read(traces: Traces, interval: float | None, relation: str | None, trim:
     return traces.trimmed(trim) if any(trim) else traces
 
 
-def _long(table: Table, interval: float | None, columns: dict[str, str] | None, lining: dict[str, Any]) -> Traces:
+def _long(table: Table, interval: float | None, columns: Columns, lining: dict[str, Any]) -> Traces:
     pair_column = table.column(*_PAIR_HEADERS, columns=columns)
-    pairs, cells = table.names(pair_column), table.names(table.column("cell", "sister", "cell id", columns=columns))
-    values = table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True, unit="any")
-    names = natural_order(set(pairs))
-    pair = pd.Index(names).get_indexer(pairs)
-    # A mother comes before her daughter; other cells are in the order of their names.
-    order = sorted(natural_order(set(cells)), key=lambda name: not name.casefold().startswith(("mother", "parent")))
-    cell = pd.Series(pd.Index(order).get_indexer(cells)).groupby(pair).rank(method="dense").to_numpy(dtype=int) - 1
+    table.filled_levels(pair_column)  # an empty cell may stand for the pair above it, so it is refused
+    unpaired = lineage_codes(table, pair_column, "pair")[1]
+    if unpaired.all():
+        raise table.error("no row belongs to a pair.", column=pair_column)
+    if unpaired.any():
+        table.log.note(remark("left_out", f"Left out {counted(unpaired.sum(), 'row')} with no pair."))
+        table = table.rows(~unpaired)
+    pair, names = _in_order(table, pair_column)
+    cell = _places_in_pairs(table, table.column("cell", "sister", "cell id", columns=columns), pair)
     if cell.max() > 1:
-        problem = f"the pair {pairs[cell.argmax()]!r} has more than two cells. Give each pair a name of its own."
+        problem = f"the pair {names[pair[cell.argmax()]]!r} has more than two cells. Give each pair a name of its own."
         raise table.error(problem, row=cell.argmax(), column=pair_column)
-    time_column = table.find("time", "t", "hours", given=(columns or {}).get("time"))
-    if time_column is None and (frame_column := table.find("frame")):
-        if interval is None:
-            raise table.error(f"frames are not times. {_NEEDS_INTERVAL}", column=frame_column)
-        times = table.numbers(frame_column) * interval
-    else:
-        times = table.times(time_column or table.column("time"), "h")
+    values = table.numbers(table.column(*VALUE_HEADERS, columns=columns), blank=True, unit="any")
+    time_column = table.column("time", "t", "hours", *table.headers_of_time(), "frame", columns=columns)
+    times = table.times(time_column, "h", frame_interval=interval, dates=True)
     times = times - pd.Series(times).groupby(pair).transform("min").to_numpy()
+    _check_clock(table, time_column, times, 2 * pair + cell)
     interval = interval or _interval_of(table, times, 2 * pair + cell)
     frames = np.rint(times / interval)
     if (off := np.abs(times / interval - frames) > 0.3).any():
-        problem = f"the time is not on the grid of one frame every {interval:.4g} h. {_NEEDS_INTERVAL}"
+        problem = f"the time is not on the grid of one frame every {interval:.4g} h. {NEEDS_INTERVAL}"
         raise table.error(problem, row=off.argmax(), column=time_column)
     check_size(len(names), frames.max() + 1)
     grid = np.full((len(names), 2, int(frames.max()) + 1), np.nan)
@@ -109,57 +146,45 @@ def _long(table: Table, interval: float | None, columns: dict[str, str] | None, 
     if (again := pd.Index(places).duplicated()).any():
         raise table.error("this cell already has a value at this time. Delete one of the rows.", row=again.argmax())
     grid.flat[places] = values
-    return assemble(grid, names, interval, notes=table.notes, **lining)
+    traces = assemble(grid, names, interval, notes=table.notes, **lining)
+    if traces.cycle > _LONGEST_TRACE and table.unit(time_column).time is None and not table.holds_words(time_column):
+        raise table.error(
+            f"as hours, these times make a trace last {traces.cycle:,.0f} h. Say what their unit is, "
+            f"as in qw.read_table(path, units={{{time_column!r}: 'min'}}), or put it in the header.",
+            column=time_column,
+        )
+    return _with_receipt(traces, table)
 
 
-def _interval_of(table: Table, times: Floats, trace: Any) -> float:
+def _in_order(table: Table, column: str) -> tuple[Ints, list[str]]:
+    """Codes into a column's names, sorted as people count."""
+    codes, levels = table.filled_levels(column)
+    names = natural_order(set(levels) - {""})
+    return pd.Index(names).get_indexer(levels)[codes], names
+
+
+def _places_in_pairs(table: Table, column: str, pair: Ints) -> Ints:
+    """Each row's cell, counted from 0 within its pair. A mother comes first; others are in the order of their names."""
+    codes, names = _in_order(table, column)
+    is_mother = np.array([name.casefold().startswith(("mother", "parent")) for name in names])
+    order = np.where(is_mother[codes], codes - len(names), codes)
+    return pd.Series(order).groupby(pair).rank(method="dense").to_numpy(dtype=int) - 1
+
+
+def _check_clock(table: Table, column: str, times: Floats, trace: Ints) -> None:
+    """Refuse times of day that pass midnight, which would put the end of a trace before its start."""
+    steps = pd.Series(times).groupby(trace).diff().to_numpy()
+    back = (steps < -20) & (steps > -24)
+    is_in_order = (steps > 0).sum() > 3 * (steps < 0).sum()
+    if is_in_order and back.any() and not is_number(table.frame[column].iloc[0]):
+        problem = "the clock passes midnight here. Add the date to each time, or give the time since the start."
+        raise table.error(problem, row=back.argmax(), column=column)
+
+
+def _interval_of(table: Table, times: Floats, trace: Ints) -> float:
     """The usual step within a trace, averaged over all of them, since times are often rounded."""
     order = np.lexsort((times, trace))
     steps = np.diff(times[order])[np.diff(trace[order]) == 0]
     if not (steps := steps[steps > 0]).size:
         raise table.error("no cell has values at two times. Each row should be one cell at one time.")
     return float(f"{steps.sum() / np.rint(steps / np.quantile(steps, 0.25)).sum():.12g}")
-
-
-def _wide(table: Table, interval: float | None, lining: dict[str, Any]) -> Traces:
-    """Two columns a pair, one row a frame. Zeros and blanks are both taken as no value."""
-    cells = table.frame.to_numpy(dtype=object)
-    head = [2 * sum(map(_is_word, row)) > (row != "").sum() for row in cells[:_HEAD_ROWS]]
-    filled = np.flatnonzero((cells != "").any(axis=1))
-    numeric = [row for row in filled if row >= len(head) or not head[row]]
-    if not numeric:
-        raise table.error("it has no numbers. Give the columns pair, cell, time and value, or two columns a pair.")
-    filled = filled[filled >= numeric[0]]
-    if (gaps := np.diff(filled) > 1).any():
-        problem = "the row is empty. Delete it, or fill it with zeros if that frame was lost."
-        raise table.error(problem, row=filled[gaps.argmax()] + 1)
-    body = table.rows(filled)
-    check_size(len(body.columns) // 2, len(body))
-    sheet = np.array([body.numbers(column, blank=True) for column in body.columns])
-    used = ~np.isnan(sheet).all(axis=1)
-    notes = []
-    if _counts_up(sheet[used][:, 0]) and len(sheet[used]) > 5 and np.diff(sheet[used][:2, 0]) == 1:
-        sheet, notes = (
-            sheet[:, 1:],
-            [remark("left_out", f"Row {body.frame.index[0]} numbers the columns, and was left out.")],
-        )
-    if used.sum() % 2 and _counts_up(sheet[used.argmax()]):
-        used[used.argmax()] = False
-        notes.append(remark("left_out", "The first column counts the frames or times, and was left out."))
-    if (split := ~used & (np.cumsum(used) % 2 == 1)).any() or used.sum() % 2:
-        column = body.columns[split.argmax() if split.any() else -1]
-        problem = "a cell has no partner here. A sheet with no header has two neighbouring columns for each pair."
-        raise table.error(problem, column=column)
-    if interval is None:
-        raise table.error(f"a sheet with two columns a pair does not say how far apart its rows are. {_NEEDS_INTERVAL}")
-    grid = np.where(sheet[used] == 0, np.nan, sheet[used]).reshape(used.sum() // 2, 2, -1)
-    return assemble(grid, [str(number + 1) for number in range(len(grid))], interval, notes=notes, **lining)
-
-
-def _is_word(cell: Any) -> bool:
-    return isinstance(cell, str) and as_number(cell, ".") is None and as_number(cell, ",") is None
-
-
-def _counts_up(values: Floats) -> bool:
-    steps = np.diff(values)
-    return bool(len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps.mean(), rtol=0.15, atol=0))

@@ -119,6 +119,7 @@ class GeneFits(Result):
             seed=fits[0].seed,
             notes=tuple(note.about(str(fit.traces.gene)) for fit in fits for note in fit.notes),
             simulated=any(fit.simulated for fit in fits),
+            receipt=tuple(dict.fromkeys(line for fit in fits for line in fit.receipt)),
         )
 
     def __getitem__(self, gene: str) -> MemoryResult:

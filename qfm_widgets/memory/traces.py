@@ -18,6 +18,8 @@ from ..core import (
     check_choice,
     check_count,
     check_limit,
+    counted,
+    input_repr,
     listing,
     remark,
     seed_from,
@@ -70,6 +72,9 @@ class Traces(Result):
         kind = {SISTERS: "sister", NEIGHBOURS: "neighbour"}.get(self.relation, self.relation)
         return f"{self.gene}{': ' if self.gene else ''}{len(self.values):,} {kind} pairs"
 
+    def __repr__(self) -> str:
+        return input_repr(super().__repr__().partition("\n")[0], self.receipt, self.notes)
+
 
 def check_size(pairs: int, frames: float) -> None:
     check_limit("pairs", pairs, MAX_PAIRS, "Fit a random sample of them.")
@@ -115,7 +120,7 @@ def assemble(
         found.append(
             remark(
                 "left_out",
-                f"Left out {(~usable).sum():,} pair(s) in which a cell is absent, "
+                f"Left out {counted((~usable).sum(), 'pair')} in which a cell is absent, "
                 f"constant or has under {FEWEST_FRAMES} "
                 f"values: {listing(pairs[~usable], 3)}.",
             )
@@ -146,7 +151,8 @@ def _duplicates(values: Floats, pairs: NDArray[np.object_]) -> list[Note]:
     return [
         caution(
             "repeated",
-            f"{again.sum():,} trace(s) repeat an earlier one, in the pair(s) {listing(pairs[again.any(axis=1)], 3)}. "
+            f"{counted(again.sum(), 'trace repeats', 'traces repeat')} an earlier one, in "
+            f"{counted(again.any(axis=1).sum(), 'pair')}: {listing(pairs[again.any(axis=1)], 3)}. "
             "They are counted as independent, which makes the intervals somewhat too narrow.",
         )
     ]

@@ -122,7 +122,7 @@ def test_degenerate_tables_give_finite_results(method):
         (WIDE, {"include": ["A", "Z"]}, "include holds 'Z'"),
         (WIDE, {"fdr": 0}, "fdr must be"),
         (WIDE, {"method": "paper", "resamples": 5}, "resamples must be"),
-        (WIDE.assign(mouse="m1"), {}, "column 'mouse': it holds text"),
+        (WIDE.assign(kind=np.resize(["x", "y"], len(WIDE))), {}, "column 'kind': it holds text"),
         (WIDE.reset_index(drop=True).reset_index(names="no"), {}, "numbers the rows"),
         (WIDE.iloc[[0, 0, 1, 2, 3, 4, 5]], {}, "more than once"),
         (WIDE.head(3).T.rename_axis(None).T.rename_axis(None), {}, "layout="),

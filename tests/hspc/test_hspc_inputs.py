@@ -54,7 +54,7 @@ def test_names_change_nothing(tmp_path):
 
 def test_blank_counts_are_left_out_and_reported():
     fit = hspc.fit(COUNTS.assign(labelled=COUNTS["labelled"].mask(COUNTS.index.isin([4, 20]))), EDGES)
-    assert fit.notes[0].startswith("2 blank or absent labelled")
+    assert fit.notes[0].startswith("Left out 2 blank or absent labelled")
     assert fit.freedom == hspc.fit(COUNTS, EDGES).freedom - 2
 
 

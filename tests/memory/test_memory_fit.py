@@ -60,7 +60,7 @@ def test_gaps_negative_values_and_lone_cells():
     table.loc[5, "value"] = -7
     traces = memory.read(table)
     np.testing.assert_equal(traces.values[0, 0, 3:6].values, [np.nan, np.nan, -7])
-    assert "Left out 1 pair(s)" in traces.notes[0]
+    assert "Left out 1 pair " in traces.notes[0]
 
 
 def test_traces_that_are_already_read_are_trimmed_too_and_refuse_another_reading():

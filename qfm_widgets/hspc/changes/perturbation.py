@@ -14,7 +14,7 @@ from ..estimation.problem import FlowProblem, rate_ceiling
 from ..estimation.starts import step_floors, typical_sizes
 from ..flow import FlowModel, natural_limits
 from ..graph import Floats, Indices
-from ..reading import TimeCourse, read_counts
+from ..reading import TimeCourse, read
 
 Subset: TypeAlias = tuple[str, ...]
 
@@ -62,7 +62,9 @@ def read_perturbation(
     baseline: FlowModel, counts: TableLike, start_time: float | None, method: str, columns: dict[str, str] | None
 ) -> tuple[Perturbation, xr.DataArray, list[Note]]:
     """The setting, the checked counts and notes on them."""
-    cells, notes = read_counts(counts, columns)
+    checked = read(counts, columns=columns)
+    cells = checked.cells
+    notes = list(checked.notes)
     graph = baseline.graph
     if graph.switch_times:
         raise InputError("The baseline's rates switch in time. Search against a model with one set of rates.")

@@ -76,14 +76,15 @@ def fit_trajectory(
     by_paper, seed = method == "paper", seed_from(rng)
     starts = check_count("starts", (6 if by_paper else 4) if starts is None else starts, 1, 1000)
     smoothing = None if smoothing is None else check_number("smoothing", smoothing, 0, 1e9, above=not by_paper)
-    checked, notes = read_cells(cells, columns)
-    totals, more = read_sizes(sizes, np.unique(checked["time"]), columns)
+    checked, cell_table = read_cells(cells, columns)
+    totals, size_table = read_sizes(sizes, np.unique(checked["time"]), columns)
     sample = Sample(checked, totals, 0.0 if by_paper else float(checked["pseudotime"].min()))
     points = [_start(sample, stream(seed, start)) for start in range(starts)]
     result = (_fit_published if by_paper else _fit_default)(sample, points, smoothing, executor)
     settings = {"method": method, "smoothing": smoothing, "starts": starts}
-    notes += [*more, *result.notes]
-    return replace(result, settings=settings, seed=seed, notes=tuple(notes), simulated=is_simulated(cells))
+    notes = (*cell_table.notes, *size_table.notes, *result.notes)
+    receipt = (*cell_table.receipt, *size_table.receipt)
+    return replace(result, settings=settings, seed=seed, notes=notes, receipt=receipt, simulated=is_simulated(cells))
 
 
 def _start(sample: Sample, random: np.random.Generator) -> Floats:

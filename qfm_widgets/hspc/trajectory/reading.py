@@ -7,26 +7,29 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core import InputError, Note, check_limit, listing, remark
-from ...io import TableLike, read_table
+from ...core import InputError, check_limit, counted, listing, remark
+from ...io import Table, TableLike, check_roles, read_table
 from ..graph import Floats, Indices
-from ..reading import MAX_CELLS, read_animals, read_days
+from ..reading import MAX_CELLS, read_animals, read_days, read_pseudotime
 from .model import OCCUPIED
 
 MAX_SEQUENCED = 5_000_000
 MAX_ANIMALS = 500
 PSEUDOTIME_HEADERS = ("pseudotime", "dpt_pseudotime", "dpt")
+ROLES = ("time", "replicate", "pseudotime", "size", "replicates")
 
 
-def read_cells(cells: TableLike, columns: dict[str, str] | None) -> tuple[xr.Dataset, list[Note]]:
-    """Each cell's pseudotime and animal, in a fixed order, with each animal's time and name; and notes."""
+def read_cells(cells: TableLike, columns: dict[str, str] | None) -> tuple[xr.Dataset, Table]:
+    """Each cell's pseudotime and animal, in a fixed order, with each animal's time and name; and the table."""
+    check_roles(columns, ROLES)
     table = read_table(cells, label="cells")
     check_limit("cells", len(table), MAX_SEQUENCED, "Subsample each animal.")
     column = table.column(*PSEUDOTIME_HEADERS, columns=columns)
-    pseudotime, notes = table.numbers(column, blank=True), list(table.notes)
+    pseudotime = read_pseudotime(table, column)
     if (blank := np.isnan(pseudotime)).any():
-        notes.append(remark("left_out", f"{blank.sum():,} cell(s) without a pseudotime were left out."))
-        table, pseudotime = table.rows(~blank), pseudotime[~blank]
+        table.log.note(remark("left_out", f"Left out {counted(blank.sum(), 'cell')} without a pseudotime."))
+        table = table.rows(~blank)
+        pseudotime = pseudotime[~blank]
     if len(np.unique(pseudotime)) < 10:
         raise table.error("there are fewer than ten distinct values. For clusters, use hspc.fit.", column=column)
     animal, animals = read_animals(table, read_days(table, columns), columns)
@@ -38,18 +41,22 @@ def read_cells(cells: TableLike, columns: dict[str, str] | None) -> tuple[xr.Dat
         "time": ("animal", animals.get_level_values(0).to_numpy(dtype=float), {"units": "days"}),
         "replicate": ("animal", list(animals.get_level_values(1))),
     }
-    return xr.Dataset(columns_by_dim), notes
+    return xr.Dataset(columns_by_dim), table
 
 
-def read_sizes(sizes: TableLike, times: Floats, columns: dict[str, str] | None) -> tuple[xr.Dataset, list[Note]]:
-    """Mean, sd and replicates at each of `times`, from one row an animal or one row a time; and notes."""
+def read_sizes(sizes: TableLike, times: Floats, columns: dict[str, str] | None) -> tuple[xr.Dataset, Table]:
+    """Mean, sd and replicates at each of `times`, from one row an animal or one row a time; and the table."""
     table = read_table(sizes, label="sizes")
     column = table.column("size", "mean", "cells", "labelled", "total", columns=columns)
-    days, values = read_days(table, columns), table.numbers(column, blank=True, minimum=0)
+    days = read_days(table, columns)
+    values = table.numbers(column, blank=True, minimum=0)
     check_limit(f"cells in column {column!r}", np.nan_to_num(values).max(), MAX_CELLS, "Check the column.")
-    if spread := table.find("sd", "se", "sem"):
+    if spread := table.optional("sd", "se", "sem"):
         animals = table.numbers(table.column("replicates", "n", "animals", columns=columns), minimum=1, whole=True)
-        sd = table.numbers(spread, blank=True, minimum=0) * (1 if table.find("sd") else np.sqrt(animals))
+        sd = table.numbers(spread, blank=True, minimum=0)
+        if not table.find("sd"):
+            table.log.explain(f"{spread!r} as a standard error")
+            sd = sd * np.sqrt(animals)
         frame = pd.DataFrame({"mean": values, "sd": sd, "replicates": animals}, days)
         if (again := frame.index.duplicated()).any():
             raise table.error("this time appears twice. With an sd, give one row a time.", row=int(again.argmax()))
@@ -60,12 +67,12 @@ def read_sizes(sizes: TableLike, times: Floats, columns: dict[str, str] | None) 
         raise table.error(f"no cells are from day {listing(stray)}; they are from {known}. Use one clock for both.")
     if (frame["mean"] == 0).any():
         raise table.error("a mean size is zero, though cells were seen then. Leave an unknown size blank.")
-    frame, notes = frame.reindex(times).rename_axis("time"), list(table.notes)
+    frame = frame.reindex(times).rename_axis("time")
     if np.isnan(frame["mean"].iloc[0]) or frame["mean"].count() < 2:
         raise InputError(f"{table.label}: sizes are needed on the first day, {times[0]:g}, and on a later one.")
     if blank := int(np.isnan(values).sum() + len(np.setdiff1d(times, days))):
-        notes.append(remark("left_out", f"{blank} blank or absent size(s) were left out."))
-    return xr.Dataset.from_dataframe(frame.astype(float)), notes
+        table.log.note(remark("left_out", f"Left out {counted(blank, 'blank or absent size')}."))
+    return xr.Dataset.from_dataframe(frame.astype(float)), table
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ...core import listing, remark
 from ...io import Table
 from ...io.cell_table import CELL_HEADERS, LOOSE_CELL_HEADERS, TYPE_HEADERS
 from ...io.entries import BLANKS, as_name, header_key, stem
-from ...io.margins import is_total
+from ...io.margins import is_toolkit_column, is_total
 from ...io.table import Columns
 from ..barcodes import UNMUTATED, Barcodes, assemble, check_size
 from .annotations import with_columns
@@ -20,13 +20,12 @@ from .coding import Coding
 
 _NAME_HEADERS = {header_key(name) for name in (*CELL_HEADERS, *LOOSE_CELL_HEADERS)}
 _KNOWN_NOT_SITES = _NAME_HEADERS | {header_key(name) for name in TYPE_HEADERS}
-# The usual per-cell columns, Seurat's and scanpy's among them, as `header_key` spells them.
+# The usual per-cell columns, as `header_key` spells them.
 _NOT_A_SITE = re.compile(
     r"(annotation|batch|clone|clust(er)?|comment|condition|embryo|fate|group|lineage(group|grp)?|note|remark|"
     r"replicate|sample|tissue|(sub)?tumou?r|n?umi|read(count)?|mouse|animal|donor|sex|day|time(point)?|stage|"
-    r"cell(state|class)|phase|origident|ident|barcode|umap|tsne|pc|all|n(mutation|edit|missing|site))s?(id)?\d*"
-    r"|(ncount|nfeature|percent|pct|ngenes|ncounts|totalcounts|log1p|leiden|louvain|seurat|predicted|doublet|dpt).*"
-    r"|.*(snnres\d+|score|pseudotime)"
+    r"cell(state|class)|barcode|pc|all|n(mutation|edit|missing|site))s?(id)?\d*"
+    r"|.*score"
 )
 _SITE_NAME = re.compile(r"(sites?|r|hgrna|target|char|character|pos|locus|intbc)\d*")
 _CELL_NAME = re.compile(r".*cell.*\d.*|.*[acgt]{16}\d+")
@@ -77,12 +76,7 @@ def with_cells_in_rows(table: Table, cells_in: str | None, known_cells: Collecti
         cells_in = _where_cells_are(table, known_cells)
         if cells_in == "columns":
             table.log.note(remark("layout", f"{table.label} was read with a cell in each column."))
-    if cells_in == "rows":
-        return table
-    if table.columns[0] == "" and not table.holds_words("") and table.holds_words(table.columns[1]):
-        table.log.aside.append("the row numbers")
-        table = table.with_frame(table.frame.iloc[:, 1:], table.columns[1:])
-    return table.transposed()
+    return table if cells_in == "rows" else table.transposed()
 
 
 def _where_cells_are(table: Table, known_cells: Collection[str]) -> str:
@@ -156,7 +150,7 @@ def _site_headers(table: Table, headers: list[str]) -> list[str]:
 
 def _is_per_cell(header: str) -> bool:
     key = header_key(header)
-    return key in _KNOWN_NOT_SITES or bool(_NOT_A_SITE.fullmatch(key)) or is_total(header)
+    return key in _KNOWN_NOT_SITES or bool(_NOT_A_SITE.fullmatch(key)) or is_total(header) or is_toolkit_column(header)
 
 
 def unpacked(table: Table, sites: list[str], coding: Coding) -> Table:
