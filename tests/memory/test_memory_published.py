@@ -37,7 +37,7 @@ def test_every_sheet_of_traces_loads_unedited(shared):
     assert [file for file, traces in sheets.items() if traces.relation == "neighbours"] == [
         file for file in sheets if "nonrel" in file
     ]
-    assert "pair(s) '5'" in sheets["Rbpj.xlsx"].notes[0]
+    assert "1 pair: '5'" in sheets["Rbpj.xlsx"].notes[0]
     assert read("pgk21_all.csv", trim=(3, 15)).values.identical(sheets["pgk21.csv"].values)
 
 
