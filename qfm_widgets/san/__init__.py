@@ -8,15 +8,14 @@ from .comparison import Comparison, compare
 from .examples import example
 from .experiment import Experiment
 from .extinction import competition, extinction_time, final_size, trajectories
-from .model import EVENTS, PAPER_FREE, Model, Sequencing, paper_model, progenitor_model
+from .model import PAPER_FREE, Model, Sequencing, paper_model, progenitor_model
 from .reading import read
 from .result import SanResult
-from .simulation import Organoid, simulate, simulate_part
+from .simulation import Organoid, simulate
 from .synthetic import simulate_clones, simulate_experiment
 from .theory import (
     lineage_counts,
     mean_cells,
-    observed_lineages,
     ranked_sizes,
     s_cells_per_lineage,
     sensitivity,
@@ -24,7 +23,6 @@ from .theory import (
 )
 
 __all__ = [
-    "EVENTS",
     "PAPER_FREE",
     "CloneResult",
     "Clones",
@@ -43,7 +41,6 @@ __all__ = [
     "fit",
     "lineage_counts",
     "mean_cells",
-    "observed_lineages",
     "paper_model",
     "progenitor_model",
     "ranked_sizes",
@@ -55,7 +52,6 @@ __all__ = [
     "simulate",
     "simulate_clones",
     "simulate_experiment",
-    "simulate_part",
     "size_distribution",
     "trajectories",
 ]

@@ -156,13 +156,9 @@ class SanResult(RateFit):
         new = settings.get("method", old)
         if new != old:
             model = model or self.model
-            if (model.founders, model.labels_per_cell) == usual_start(self.experiment, old):
-                founders, labels = usual_start(self.experiment, new)
-                model = replace(model, founders=founders, labels_per_cell=labels)
-            if settings.get("free", self.free) == usual_free(self.experiment, model, old):
-                settings["free"] = usual_free(self.experiment, model, new)
-            if settings.get("spread", self.settings["spread"]) is None:
-                model = replace(model, spread=0.0)
+            model, settings["free"] = under_method(self.experiment, model, settings.get("free", self.free), old, new)
+            if (spread := settings.get("spread", self.settings["spread"])) is not None:
+                settings["spread"] = spread
         return super().revised(model, **settings)
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -195,3 +191,13 @@ def usual_start(experiment: Experiment, method: str, labels: float | None = None
 def usual_free(experiment: Experiment, model: Model, method: str) -> list[str]:
     """The rates that a method fits when they are not named."""
     return default_free(model) if method == "paper" else default_free(model, experiment.days)
+
+
+def under_method(experiment: Experiment, model: Model, free: list[str], old: str, new: str) -> tuple[Model, list[str]]:
+    """The model and free rates for another method: what stood at the old one's default moves to the new one's."""
+    if (model.founders, model.labels_per_cell) == usual_start(experiment, old):
+        founders, labels = usual_start(experiment, new)
+        model = replace(model, founders=founders, labels_per_cell=labels)
+    if free == usual_free(experiment, model, old):
+        free = usual_free(experiment, model, new)
+    return replace(model, spread=0.0), free

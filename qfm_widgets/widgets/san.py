@@ -1,6 +1,5 @@
 """The SAN widget: lineage sizes, a slider for each rate, and the posterior."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,18 +13,41 @@ from ..charts.san.sizes import size_range
 from ..core import InputError, Note, remark
 from ..io import TableLike
 from ..san.experiment import NORMALIZATIONS
-from ..san.model import MAX_FOUNDERS, MAX_FREE, MAX_RATE
-from ..san.result import SEQUENCING_SETTINGS
+from ..san.fitted import RateFit
+from ..san.model import MAX_FOUNDERS, MAX_RATE, MAX_SPREAD
+from ..san.result import under_method
+from ..san.simulation import simulate_part
 from .base import AnalysisWidget
 from .controls import action, button, checklist, choice, slider, sliders, text, toggle
 from .rules import Values
+from .san_model import (
+    OF_CLONES,
+    OF_ORGANOIDS,
+    balance,
+    constrained_rates,
+    days_text,
+    following_rates,
+    model_of,
+    parsed_days,
+    rate_track,
+    rates_of,
+    ties_of,
+    unused_settings,
+    with_constraint,
+    with_intervals,
+)
 from .state import State
 from .view import View
 
 SIZES, POWER_LAW, LINEAGES, COMPETITION, POSTERIOR, MODEL, DATA = TABS = (
     "Sizes", "Power law", "Lineages", "Competition", "Posterior", "Model", "Sequencing",
 )  # fmt: skip
-_SETTINGS = ("method", "normalize", "free", "max_rate", *SEQUENCING_SETTINGS)
+_TABS_FOR = {san.SanResult: TABS, san.CloneResult: (SIZES, POSTERIOR, MODEL), san.Comparison: ("Differences",)}
+_VERDICTS = {
+    "rejected": "Lineages differ by more than chance.",
+    "not rejected": "Chance is enough to explain how lineages differ.",
+    "undetermined": "The model fits too badly to test neutrality.",
+}
 _MEASURED = "Empty for the measured value of each day."
 
 
@@ -36,8 +58,9 @@ class SanWidget(AnalysisWidget):
 
     Parameters
     ----------
-    lineage_reads : table or SanResult, optional
-        Lineage sizes as `qw.san.fit` takes them, or its result. By default, a simulated example.
+    lineage_reads : table or result, optional
+        Lineage sizes or counted clones as `qw.san.fit` takes them, its result, or that of `qw.san.compare`. By
+        default, a simulated example.
     organoid_sizes, sequencing : table, optional
         The further tables of `qw.san.fit`.
     **options
@@ -45,7 +68,7 @@ class SanWidget(AnalysisWidget):
 
     Attributes
     ----------
-    result : SanResult
+    result : SanResult, CloneResult or Comparison
         The data with the model at the sliders' rates.
 
     Examples
@@ -57,7 +80,7 @@ class SanWidget(AnalysisWidget):
     """
 
     word = "san"
-    shows = (san.SanResult,)
+    shows = tuple(_TABS_FOR)
     tabs = TABS
     main_slider = "day"
 
@@ -73,6 +96,15 @@ class SanWidget(AnalysisWidget):
     method = choice("Likelihood", "default", {"default": "Every day", "paper": "As in the paper"}, tabs=[POSTERIOR])
     max_rate = slider("Prior's upper limit", 4, 1, 10, step=0.5, limits=(0.01, MAX_RATE), tabs=[POSTERIOR])
     founders = slider("Founder cells", 30_000, 100, 1e6, log=True, whole=True, limits=(1, MAX_FOUNDERS), tabs=[MODEL])
+    least_size = slider(
+        "Smallest clone scored", None, 1, 10, whole=True, limits=(1, 500), tabs=[MODEL],
+        help="Smaller clones are left out. Empty for the smallest size in the table, if that is common.",
+    )  # fmt: skip
+    division_rate = slider(
+        "Known divisions a day", None, 0.01, 3, log=True, limits=(1e-6, MAX_RATE), tabs=[MODEL],
+        help="The measured division rate of S-cells. S→SN is then what S→SS and S→NN leave. Empty if not known.",
+    )  # fmt: skip
+    balanced = toggle("Balanced fates (S→NN equals S→SS)", tabs=[MODEL])
     intervals = text("Days between intervals", tabs=[MODEL], help="Such as 0, 3, 6, 11, 40.")
     normalize = choice("Even out libraries", "none", NORMALIZATIONS, tabs=[POWER_LAW, DATA])
     labels_per_cell = slider("Labels per cell", 1, 1, 3, step=0.005, limits=(1, 10), tabs=[DATA])
@@ -89,21 +121,28 @@ class SanWidget(AnalysisWidget):
         return dict.fromkeys(["library_size", "read_threshold", "pcr_efficiency"])
 
     @action("Find best rates", tabs=[SIZES, LINEAGES, COMPETITION, MODEL, DATA])
-    def find_best(self, state: State) -> san.SanResult | Values:
+    def find_best(self, state: State) -> RateFit | Values:
         """Move the free rates to where they fit the data best."""
         result = state.result
         if result.posterior is None or result.parameters is None:
             return san.refit(_searchable(state), posterior=False)
-        return {"rates": {**state.rates, **result.parameters.best.to_series().to_dict()}}
+        best = {"rates": {**state.rates, **result.parameters.best.to_series().to_dict()}}
+        return best | ({"spread": result.neutrality.spread.item()} if result.varied.fits_spread else {})
 
     @action("Fit", tabs=[POSTERIOR])
-    def fit(self, state: State) -> san.SanResult:
+    def fit(self, state: State) -> RateFit:
         """Sample the posterior of the free rates."""
         return san.refit(_searchable(state))
 
     interval = choice("Sliders for the days", effect="draw", tabs=[MODEL])
     rates = sliders("Rates, per cell and day", effect="adjust", tabs=[SIZES, LINEAGES, COMPETITION, MODEL])
+    spread = slider(
+        "Spread between lineages", 0.0, 0, MAX_SPREAD, step=0.01, effect="adjust",
+        tabs=[SIZES, LINEAGES, COMPETITION, MODEL],
+        help="The SD of the logarithm of a lineage's A→AN. With 0 all lineages are equal; 0.69 is twofold.",
+    )  # fmt: skip
     free = checklist("Free rates", tabs=[MODEL])
+    free_spread = toggle("Fit the spread", True, tabs=[MODEL])
 
     def __init__(
         self,
@@ -114,55 +153,100 @@ class SanWidget(AnalysisWidget):
     ) -> None:
         super().__init__(lineage_reads, organoid_sizes, sequencing, **options)
 
-    def start(self, *data: Any, **options: Any) -> san.SanResult:
+    def start(self, *data: Any, **options: Any) -> RateFit:
         return super().start(*data, **{"posterior": False, **options})
 
-    def adopt(self, result: san.SanResult) -> dict[str, Any]:
+    def complete(self, result: Any) -> Any:
+        # Each kind of result has its own tabs, which hold for the widget's life.
+        if self.__dict__.setdefault("tabs", _TABS_FOR[type(result)]) != _TABS_FOR[type(result)]:
+            raise InputError(f"This widget cannot change to a {type(result).__name__}. Open one with qw.show(result).")
+        if not isinstance(result, san.SanResult):
+            self.__dict__["main_slider"] = None
+        return result
+
+    def adopt(self, result: Any) -> dict[str, Any]:
+        if isinstance(result, san.Comparison):
+            return {}
+        model = result.model
         return {
             **super().adopt(result),
-            "intervals": _days_text(result.model.bounds),
-            "rates": _rates(result.model),
+            "intervals": days_text(model.bounds),
+            "rates": rates_of(model),
+            "spread": model.spread,
             "free": result.free,
+            "free_spread": result.settings["spread"] is None,
+            "balanced": result.settings["tied"].items() >= balance(model).items(),
             "day": float(result.data.days[-1]),
-            "interval": result.model.intervals[-1],
+            "interval": model.intervals[-1],
         }
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
-        model = _model(state)
+        if isinstance(state.result, san.Comparison):
+            return {}
+        model = model_of(state)
         days = state.result.experiment.days
+        following = following_rates(state)
         labels = {name: charts.rate_label(name) for name in model.names}
         interval = state.interval if state.interval in model.intervals else model.intervals[0]
-        in_interval = [f"{event} {interval}" for event in san.EVENTS]
-        shown = in_interval if state.tab == MODEL else state.free or in_interval
-        track = {"low": 0, "high": state.max_rate, "step": 0.005}
+        in_interval = [f"{event} {interval}" for event in model.events]
+        shown = set(in_interval if state.tab == MODEL else state.free or in_interval) - set(following)
+        items = {n: {**rate_track(state, n), "label": label, "hidden": n not in shown} for n, label in labels.items()}
         needs_free = {"disabled": not state.free and "No rate is free. Tick some under “Free rates” on the Model tab."}
         whole_days = (days % 1 == 0).all()
-        return {
+        controls: dict[str, dict[str, Any]] = {
             "day": {"low": days[0], "high": days[-1], "step": 1 if whole_days else None, "disabled": len(days) < 2},
-            "rates": {"items": {n: {**track, "label": label, "hidden": n not in shown} for n, label in labels.items()}},
+            "rates": {"items": items},
             "interval": {"options": {name: name.replace("-", "–") for name in model.intervals}},
-            "free": {"options": labels},
+            "free": {"options": {name: label for name, label in labels.items() if name not in following}},
+            "free_spread": {"disabled": state.method == "paper" and "The paper's method does not fit a spread."},
             "fit": needs_free,
             "find_best": needs_free,
         }
+        return controls | {name: {**controls.get(name, {}), "hidden": True} for name in unused_settings(state.result)}
 
     def edit(self, state: State, name: str, value: Any) -> Values:
+        if name in self._parameters and (
+            isinstance(state.result, san.Comparison) or name in unused_settings(state.result)
+        ):
+            raise InputError(f"{name} plays no part in a {type(state.result).__name__}.")
         if name == "intervals":
-            return _with_intervals(state, _days(value))
+            return with_intervals(state, parsed_days(value))
+        if name == "method" and value != state.method:
+            model, free = under_method(state.result.experiment, model_of(state), state.free, state.method, value)
+            start = {"founders": model.founders, "labels_per_cell": model.labels_per_cell}
+            return {name: value, "free": free, **start, **({"spread": 0.0} if state.free_spread else {})}
+        if name in ("balanced", "division_rate"):
+            return with_constraint(state, name, value)
         if name == "rates":
-            _model(state).with_rates(value)  # refuses unknown names and negative rates
+            return {name: constrained_rates(state.with_values({name: value}))}
         return {name: value}
 
-    def compute(self, state: State) -> san.SanResult:
-        result: san.SanResult = state.result
-        if state.changed - {"rates"}:
-            result = result.revised(_model(state), **{name: state.values[name] for name in _SETTINGS})
-        result = result.with_rates(state.rates)
+    def compute(self, state: State) -> RateFit:
+        result = state.result
+        if state.changed - {"rates", "spread"}:
+            own = OF_CLONES if isinstance(result, san.CloneResult) else OF_ORGANOIDS
+            settings = {name: state.values[name] for name in ("free", "max_rate", *own)}
+            settings["spread"] = None if state.free_spread else state.spread
+            # The method goes first, or it would move the founders that the controls show.
+            result = result.revised(method=state.method).revised(model_of(state), tied=ties_of(state), **settings)
+        following = following_rates(state)
+        result = result.with_rates(
+            {n: rate for n, rate in state.rates.items() if n not in following}, spread=state.spread
+        )
         san.mean_cells(result.model, [result.data.last_day])  # refuses rates that explode
-        return _without_stale_cautions(result)
+        return result
 
     def draw(self, state: State) -> View:
-        return View(self._panels(state), _headline(state.result), _hints(state))
+        result = state.result
+        if isinstance(result, san.Comparison):
+            return View([charts.difference_panel(result), charts.difference_table(result)])
+        if state.tab == POSTERIOR:
+            panels = _posterior_panels(result)
+        elif isinstance(result, san.CloneResult):
+            panels = [charts.mean_size_panel(result), charts.scaled_size_panel(result), charts.clone_day_table(result)]
+        else:
+            panels = self._panels(state)
+        return View(panels, _headline(result), _hints(state))
 
     def _panels(self, state: State) -> list[Panel]:
         result: san.SanResult = state.result
@@ -177,11 +261,9 @@ class SanWidget(AnalysisWidget):
             counts = charts.lineage_count_panel(result)
             return [counts, charts.s_cell_panel(result, day), charts.sensitivity_panel(result, day)]
         if state.tab == COMPETITION:
-            part = san.simulate_part(model, data.last_day, rng=state.organoid)
+            part = simulate_part(model, data.last_day, rng=state.organoid)
             _, top = size_range(data)
             return [charts.muller_panel(part), charts.extinction_panel(part, top), charts.trajectory_panel(part, top)]
-        if state.tab == POSTERIOR:
-            return _posterior_panels(result)
         ranked = charts.rank_size_panel(result, day)
         if state.tab == DATA:
             return [ranked, replace(charts.histogram_panel(result, day), height=ranked.height)]
@@ -194,57 +276,12 @@ class SanWidget(AnalysisWidget):
         return [ranked, sizes, charts.histogram_panel(result, day), charts.misfit_panel(result)]
 
 
-def _days(listed: str) -> list[float]:
-    try:
-        return [float(day) for day in re.split(r"[\s,;]+", listed.strip(" ,;"))]
-    except ValueError:
-        raise InputError(f"List the days as in 0, 3, 6, 11, 40, not as {listed!r}.") from None
-
-
-def _days_text(days: np.ndarray) -> str:
-    return ", ".join(np.format_float_positional(day, trim="-") for day in days)
-
-
-def _rates(model: san.Model) -> dict[str, float]:
-    return dict(zip(model.names, model.rates.ravel().tolist(), strict=True))
-
-
-def _model(state: State) -> san.Model:
-    """The model that the controls describe."""
-    model = state.result.model.with_bounds(_days(state.intervals))
-    return replace(model.with_rates(state.rates), founders=state.founders, labels_per_cell=state.labels_per_cell)
-
-
-def _with_intervals(state: State, days: list[float]) -> Values:
-    """Each new interval takes the rates that held at its middle, and those that were free stay free."""
-    old = _model(state)
-    new = old.with_bounds(days)
-    was_free = np.isin(old.names, state.free).reshape(old.rates.shape)
-    is_free = replace(old, rates=was_free.astype(float)).with_bounds(days).rates.ravel()
-    free = [name for name, flag in zip(new.names, is_free, strict=True) if flag]
-    # Of too many, the latest stay free: they shape most of the data.
-    return {"intervals": _days_text(new.bounds), "rates": _rates(new), "free": free[-MAX_FREE:]}
-
-
-def _searchable(state: State) -> san.SanResult:
+def _searchable(state: State) -> RateFit:
     """The result to start a search from. Where a slider has led far astray, the free rates start from zero."""
     result = state.result
     if np.isfinite(result.log_likelihood):
         return result
     return result.with_rates(dict.fromkeys(result.free, 0.0))
-
-
-def _without_stale_cautions(result: san.SanResult) -> san.SanResult:
-    """Cautions about the best rates do not hold for others. They return with those rates."""
-    if result.parameters is None:
-        return result
-    best = result.parameters.best.to_series()
-    if all(result.model.rate(str(name)) == rate for name, rate in best.items()):
-        return result
-    notes = tuple(note for note in result.notes if note.kind not in ("at_limit", "misfit"))
-    if len(notes) == len(result.notes):
-        return result
-    return result._lend(replace(result, notes=notes), "data", "samples", "sequencing", "likelihood")
 
 
 def _hints(state: State) -> list[Note]:
@@ -257,7 +294,7 @@ def _hints(state: State) -> list[Note]:
     return []
 
 
-def _posterior_panels(result: san.SanResult) -> list[Panel]:
+def _posterior_panels(result: RateFit) -> list[Panel]:
     panels = [charts.marginal_panel(result)] if result.free else []
     if result.posterior is not None and len(result.free) > 1:
         panels.append(charts.pair_panel(result))
@@ -266,8 +303,11 @@ def _posterior_panels(result: san.SanResult) -> list[Panel]:
     return panels
 
 
-def _headline(result: san.SanResult) -> str:
+def _headline(result: RateFit) -> str:
     if not np.isfinite(result.log_likelihood):
-        return f"{result.experiment.summary()}. These rates give far more cells than were measured."
-    quality = f"Log-likelihood {result.log_likelihood:,.1f}, misfit {result.misfit:.2f} sd".replace(" -", " −")
-    return f"{result.experiment.summary()}. {quality}."
+        return f"{result.experiment.summary()}. These rates give far more or far fewer cells than were measured."
+    quality = f"Log-likelihood {result.log_likelihood:,.1f}".replace(" -", " −")
+    if not isinstance(result, san.SanResult):
+        return f"{result.experiment.summary()}. {quality}."
+    verdict = "" if result.neutrality is None else f" {_VERDICTS[result.neutrality.verdict.item()]}"
+    return f"{result.experiment.summary()}.{verdict} {quality}, worst misfit {result.misfit_by_term.max():.2f} sd."

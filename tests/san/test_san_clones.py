@@ -125,3 +125,22 @@ def test_a_comparison_names_the_rate_that_differs(clones, tmp_path):
     assert qw.load(tmp_path / "both.nc").identical(result)
     assert san.compare(result).differences.identical(result.differences)
     assert san.compare(both, **result.settings).differences.quantity.equals(result.differences.quantity)
+    assert list(qw.show(result).panels) == ["Differences", "Both groups"]
+
+
+def test_the_widget_shows_clones_and_its_constraints_reach_the_fit(clones):
+    widget = qw.SanWidget(clones)
+    assert list(widget.panels)[:2] == ["Mean clone size", "Scaled size distribution"]
+    widget.update(balanced=True, division_rate=0.3)
+    assert widget.free == ["S->SS 0-84", "N->0 0-84"]
+    widget.fit()
+    widget.rates = {"S->SS 0-84": 0.1}
+    assert widget.result.posterior is not None
+    assert widget.result.model.rate("S->SN") == pytest.approx(0.1)
+    for tab in widget.tabs:
+        widget.tab = tab
+        assert all(panel.kind == "table" or panel.spec() for panel in widget.panels.values())
+    widget.balanced = False
+    assert "S->NN 0-84" in widget.free
+    with pytest.raises(qw.InputError, match="no part"):
+        widget.founders = 10

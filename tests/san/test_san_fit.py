@@ -174,3 +174,13 @@ def test_the_widget_opens_on_tables_and_its_button_samples(tables, fitted):
     widget.fit()
     np.testing.assert_array_equal(widget.result.posterior.rate, fitted.posterior.rate)
     assert list(widget.panels) == ["Prior and posterior", "Pairs of rates", "Rates"]
+
+
+def test_the_spread_slider_moves_the_model_and_keeps_the_posterior_while_the_spread_is_fitted(fitted):
+    widget = qw.SanWidget(fitted)
+    widget.spread = 1.0
+    assert widget.result.posterior is fitted.posterior
+    assert widget.result.log_likelihood < fitted.log_likelihood - 5
+    widget.free_spread = False
+    widget.find_best()
+    assert widget.result.model.spread == widget.result.settings["spread"] == 1

@@ -26,10 +26,18 @@ def difference_panel(result: san.Comparison) -> Panel:
 def difference_table(result: san.Comparison) -> Panel:
     table = result.differences.to_dataframe()
     first, second = result.fits
-    headers = {"first": f"In {first}", "second": f"In {second}", "difference": "Difference", "low": "2.5%", "high": "97.5%"}
+    headers = {
+        "first": f"In {first}",
+        "second": f"In {second}",
+        "difference": "Difference",
+        "low": "2.5%",
+        "high": "97.5%",
+    }
     rows = table[list(headers)].map(significant).rename(columns=headers, index=rate_label)
     rows["Finding"] = _findings(table)
-    return table_panel("Both groups", "Medians. Rates are per cell and day.", rows.rename_axis("Quantity").reset_index())
+    return table_panel(
+        "Both groups", "Medians. Rates are per cell and day.", rows.rename_axis("Quantity").reset_index()
+    )
 
 
 def _findings(table: pd.DataFrame) -> np.ndarray:

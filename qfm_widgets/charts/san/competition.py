@@ -31,8 +31,8 @@ def muller_panel(organoid: san.Organoid) -> Panel:
     )
     rest = pd.DataFrame({"day": days[organoid.cells.S.to_numpy().any(axis=1)], "top": 1.0})
     caption = (
-        f"The S-cells of {organoid.model.founders:,} simulated lineages with equal rates. Each colour is one of the "
-        f"{len(values)} lineages that ever held most; grey is all the others."
+        f"The S-cells of {organoid.model.founders:,} simulated lineages, all at the same rates. Each colour is one "
+        f"of the {len(values)} lineages that ever held most; grey is all the others."
     )
     return Panel("Competition for the S-cell pool", caption, _muller, {"rows": rows, "rest": rest}, height=200)
 

@@ -1,16 +1,23 @@
 """Names as the SAN figures show them."""
 
+import re
+
 from ...san import SanResult
 
 
 def rate_label(name: str) -> str:
-    """A rate's name in print.
+    """The name of a rate, or of what follows from the rates, in print.
 
     >>> rate_label("S->0 0-3")
     'S→∅, days 0–3'
     """
-    event, interval = name.split()
-    return f"{event.replace('->0', '->∅').replace('->', '→')}, days {interval.replace('-', '–')}"
+    label = re.sub(r" ([\d.]+)-([\d.]+)$", r", days \1–\2", name).replace("->0", "->∅").replace("->", "→")
+    return label[0].upper() + label[1:]
+
+
+def significant(value: float) -> float:
+    """To three figures, since rates span many powers of ten."""
+    return float(f"{value:.3g}")
 
 
 def sample_labels(result: SanResult) -> list[str]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ... import san
 from ...san.posterior.predictive import curve_ranks
+from ...san.theory import observed_lineages
 from ..curves import DAY, DOTTED, Axis, Curves, Series, day_range, decades, in_order
 from ..panel import Panel, chart, evenly
 from ..theme import BLUE, INK, PINK, RED, SKY
@@ -20,7 +21,7 @@ _RANKS = (10, 1000)
 def lineage_count_panel(result: san.SanResult) -> Panel:
     curves, model, data = Curves(DAY, Axis("Lineages", log=True)), result.model, result.data
     curves.points(MEASURED, data.samples.day, data.samples.lineages, sample_labels(result))
-    observed = [san.observed_lineages(model, day, run) for day, run in result.sequencing.items()]
+    observed = [observed_lineages(model, day, run) for day, run in result.sequencing.items()]
     curves.points(Series("Model, observed", RED, "diamond", width=0, size=70), data.days, observed)
     counts = san.lineage_counts(model, np.linspace(0, data.last_day, 41))
     curves.line(Series("Model, extant", RED, dash=DOTTED, width=1.5), counts.day, counts.extant)

@@ -8,31 +8,39 @@ import numpy as np
 import pandas as pd
 
 from ... import san
-from ...san.posterior.predictive import QUANTILES
+from ...san.fitted import RateFit
 from ..curves import in_order
 from ..panel import Panel, chart, table_panel
 from ..theme import BLUE, MUTED, RED
-from .labels import rate_label
+from .labels import rate_label, significant
 
 _BINS = 50
 _POINTS = 300
 _MOST_PAIRS = 12
 
 
-def marginal_panel(result: san.SanResult) -> Panel:
-    most = result.settings["max_rate"]
-    edges = np.linspace(0, most, _BINS + 1)
+def marginal_panel(result: RateFit) -> Panel:
+    free = result.varied
+    names = [*result.free, "spread"] if free.fits_spread else result.free
     parts = []
-    for name, draws in zip(result.free, _draws(result).T, strict=True):
+    for name, draws, limit, now in zip(
+        names, _draws(result).T, free.limits, free.values_of(result.model), strict=False
+    ):
+        end = min(max(2 * np.quantile(draws, 0.99), 1.1 * now), limit) if len(draws) else limit
+        edges = np.linspace(0, end, _BINS + 1)
         density = np.histogram(draws, edges)[0] / (max(len(draws), 1) * edges[1])
-        steps = {"x": edges, "density": np.append(density, density[-1]), "prior": 1 / most}
-        parts.append(pd.DataFrame(steps, dtype=np.float32).assign(rate=rate_label(name), now=result.model.rate(name)))
-    caption = "Where the blue posterior is hardly narrower than the flat prior, the data do not determine the rate."
+        prior = np.full(len(edges), 1 / limit)
+        if isinstance(result, san.CloneResult):
+            offset = result.likelihood.slowest_rate
+            prior = np.log1p(edges[1] / (edges + offset)) / (edges[1] * np.log1p(limit / offset))
+        steps = {"x": edges, "density": np.append(density, density[-1]), "prior": prior}
+        parts.append(pd.DataFrame(steps, dtype=np.float32).assign(rate=rate_label(name), now=now))
+    caption = "Where the blue posterior is hardly narrower than the grey prior, the data do not determine the value."
     return Panel("Prior and posterior", caption, _marginals, {"rows": _numbered(parts)}, height=85)
 
 
 def _marginals() -> Any:
-    keys = alt.Scale(domain=["Posterior", "Prior", "Present rate"], range=[BLUE, MUTED, RED])
+    keys = alt.Scale(domain=["Posterior", "Prior", "Present value"], range=[BLUE, MUTED, RED])
 
     rows = chart("rows")
 
@@ -40,7 +48,7 @@ def _marginals() -> Any:
         colour = alt.Color("part:N", scale=keys, legend=alt.Legend(title=None, symbolType="square"))
         return rows.transform_calculate(part=repr(name)).encode(color=colour)
 
-    x = alt.X("x:Q", title="Rate (per cell and day)", axis=alt.Axis(tickCount=5))
+    x = alt.X("x:Q", title="Value (rates: per cell and day)", axis=alt.Axis(tickCount=4))
     y = alt.Y(
         "density:Q",
         title="Density",
@@ -48,15 +56,15 @@ def _marginals() -> Any:
         scale=alt.Scale(domain={"unionWith": [0, 1]}),
         axis=alt.Axis(tickCount=3, minExtent=26, maxExtent=26),  # so that the rows line up
     )
-    tips = [alt.Tooltip("rate:N", title="Rate"), alt.Tooltip("now:Q", title="Present rate", format=".3~r")]
+    tips = [alt.Tooltip("rate:N", title="Rate"), alt.Tooltip("now:Q", title="Present value", format=".3~r")]
     posterior = layer("Posterior").mark_area(interpolate="step-after", opacity=0.85).encode(x=x, y=y, tooltip=tips)
     prior = layer("Prior").mark_line(strokeWidth=1.5).encode(x=x, y="prior:Q")
-    now = layer("Present rate").transform_filter("datum.x === 0").mark_rule(strokeWidth=1.5).encode(x="now:Q")
+    now = layer("Present value").transform_filter("datum.x === 0").mark_rule(strokeWidth=1.5).encode(x="now:Q")
     facets = (posterior + prior + now).facet(in_order("rate"), columns=3)
     return facets.resolve_scale(x="independent", y="independent")
 
 
-def pair_panel(result: san.SanResult) -> Panel:
+def pair_panel(result: RateFit) -> Panel:
     """Needs a posterior of two or more rates. Pairs within an interval come first, as they trade off most."""
     names, draws = result.free, _draws(result)
     draws = draws[:: max(len(draws) // _POINTS, 1)]
@@ -87,27 +95,26 @@ def _pairs() -> Any:
     return facets.resolve_scale(x="independent", y="independent")
 
 
-def rate_table(result: san.SanResult) -> Panel:
+def rate_table(result: RateFit) -> Panel:
     """Needs a finished posterior."""
-    growth = result.net_growth
     assert result.parameters is not None
-    assert growth is not None
+    table = pd.concat([part.to_dataframe() for part in (result.parameters, result.derived) if part is not None])
+    if isinstance(result, san.SanResult) and result.neutrality is not None and "low" in result.neutrality:
+        spread = result.tables()["neutrality"].rename(columns={"spread": "best"})
+        table = pd.concat([table, spread.set_axis(["spread"])])
     headers = {"best": "Best", "median": "Median", "low": "2.5%", "high": "97.5%"}
-    table = result.parameters.to_dataframe().rename(index=rate_label)
-    rows = table[list(headers)].rename(columns=headers).round(3)
-    rows["R-hat"], rows["ESS"] = table.rhat.map("{:.3f}".format), table.ess.round()
-    rows["Determined"] = np.where(table.determined, "yes", "no")
-    for interval in dict.fromkeys(name.split()[1] for name in result.free):
-        quantiles = np.quantile(growth.sel(interval=interval), QUANTILES).round(3)
-        rows.loc[f"Net {rate_label(f'growth {interval}')}", ["2.5%", "Median", "97.5%"]] = quantiles
-    caption = "Per cell and day. A rate is determined if the data halve its prior range and keep it from the limit."
-    return table_panel("Rates", caption, rows.rename_axis("Rate").reset_index())
+    rows = table[list(headers)].map(significant).rename(columns=headers)
+    rows["R-hat"] = table.rhat.round(3)
+    rows["ESS"] = table.ess.round()
+    rows["Determined"] = table.determined.map({True: "yes", False: "no"}).fillna("")
+    if "doubt" in table:
+        rows["Determined"] += table.doubt.fillna("").map(lambda doubt: doubt and f": {doubt}")
+    caption = "Rates are per cell and day. Quote only what is determined."
+    return table_panel("Rates", caption, rows.rename(index=rate_label).rename_axis("Quantity").reset_index())
 
 
-def _draws(result: san.SanResult) -> np.ndarray:
-    if result.posterior is None:
-        return np.empty((0, len(result.free)))
-    return result.posterior.rate.to_numpy().reshape(-1, len(result.free))
+def _draws(result: RateFit) -> np.ndarray:
+    return np.empty((0, len(result.varied.limits))) if result.draws is None else result.draws
 
 
 def _numbered(parts: list[pd.DataFrame]) -> pd.DataFrame:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ... import san
-from ...san.kernels import Floats
+from ...core import Floats
 from ...san.posterior.predictive import curve_days, curve_ranks
+from ...san.result import POOR_MISFIT
 from ...san.theory import Tail
 from ..curves import BAND_OPACITY, DASHED, DAY, DOTTED, Axis, Curves, Series, day_range, decades
 from ..panel import Panel, chart
@@ -104,8 +105,8 @@ def histogram_panel(result: san.SanResult, day: float) -> Panel:
 
 def misfit_panel(result: san.SanResult) -> Panel:
     terms = ["Size", *(f"{day:g}" for day in result.likelihood.rank_days)]
-    rows = pd.DataFrame({"term": terms, "misfit": result.misfit_by_term, "log_likelihood": -result.squares / 2})
-    rows = rows[(result.likelihood.observations > 0) & np.isfinite(result.log_likelihood)]
+    rows = pd.DataFrame({"term": terms, "misfit": result.misfit_by_term})
+    rows = rows[(result.likelihood.observations > 0) & np.isfinite(rows.misfit)]
     caption = "How far the model lies from each part of the data. Bars above the dashed line fit badly."
     return Panel("Fit by day", caption, _misfit_bars, {"rows": rows}, span=0.5, height=215)
 
@@ -124,12 +125,11 @@ def _misfit_bars() -> Any:
                 labelAngle=0, labelOverlap=True
             ),
             y=y,
-            color=alt.condition("datum.misfit > 1", alt.value(RED), alt.value(MUTED)),
+            color=alt.condition(f"datum.misfit > {POOR_MISFIT}", alt.value(RED), alt.value(MUTED)),
             tooltip=[
                 alt.Tooltip("misfit:Q", title="Misfit", format=".2f"),
-                alt.Tooltip("log_likelihood:Q", title="Log-likelihood", format=",.1f"),
             ],
         )
     )
-    one = chart("rows").transform_sample(1).mark_rule(strokeDash=list(DASHED)).encode(y=alt.datum(1))
+    one = chart("rows").transform_sample(1).mark_rule(strokeDash=list(DASHED)).encode(y=alt.datum(POOR_MISFIT))
     return bars + one
