@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import xarray as xr
 
-from ..core import NOT_CONVERGED, Floats, Note, caution, preview, stage, stream
+from ..core import NOT_CONVERGED, Floats, Note, caution, preview, seed_from, stage, stream
 from ..core.diagnostics import rhat_and_ess
 from ..core.importance import Mixture
 from . import cautions
@@ -30,6 +30,9 @@ _USUAL_ESS = {"default": 600, "paper": 2000}
 _STILL_SAMPLING = caution(NOT_CONVERGED, "Not converged: these are the draws so far.")
 _PREVIEW_STREAM = 8
 _BAND_STREAM = 9
+_MEND_STREAM = 10
+_STUCK = 0.15  # effective draws for each draw; below it the chains start again with a better proposal
+_MOST_MENDS = 4
 
 
 def fitted(start: Fit, executor: Executor | None) -> Fit:
@@ -102,7 +105,10 @@ def _sample(
             shown = cloud.resampled(1000, stream(seed, _PREVIEW_STREAM))
             preview(partial(_with_draws, start, shown.values[None], shown.log_likelihood[None]))
             advance(0.6 * done)
-        for draws, heights in sampler.run_chains(target, cloud, proposal, seed, executor):
+        chains = sampler.run_chains(target, cloud, proposal, seed, executor)
+        mends = 0
+        while True:
+            draws, heights = next(chains)
             with np.errstate(invalid="ignore", divide="ignore"):  # a chain that never moved has no variance
                 rhat, ess = rhat_and_ess(draws)
             if (rhat < MOST_RHAT).all() and (ess >= wanted).all():
@@ -111,6 +117,11 @@ def _sample(
                 break
             preview(partial(_with_draws, start, draws, heights))
             advance(0.6 + 0.35 * max(min(1, float(ess.min()) / wanted), draws.shape[1] / most_draws))
+            if peaks is not None and mends < _MOST_MENDS and ess.min() < _STUCK * heights.size:
+                mends += 1
+                generator = stream(seed, _MEND_STREAM, mends)
+                proposal = sampler.mended(proposal, target, draws, generator)
+                chains = sampler.run_chains(target, cloud, proposal, seed_from(generator), executor)
     return draws, heights, [cautions.not_converged(rhat, ess)]
 
 

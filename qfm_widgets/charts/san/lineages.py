@@ -23,7 +23,7 @@ def lineage_count_panel(result: san.SanResult) -> Panel:
     curves.points(MEASURED, data.samples.day, data.samples.lineages, sample_labels(result))
     observed = [observed_lineages(model, day, run) for day, run in result.sequencing.items()]
     curves.points(Series("Model, observed", RED, "diamond", width=0, size=70), data.days, observed)
-    counts = san.lineage_counts(model, np.linspace(0, data.last_day, 41))
+    counts = san.lineage_counts(model, np.linspace(0, data.last_day, 29))
     curves.line(Series("Model, extant", RED, dash=DOTTED, width=1.5), counts.day, counts.extant)
     curves.line(Series("With S-cells", BLUE), counts.day, counts.with_s_cells)
     limits = (
@@ -39,8 +39,8 @@ def s_cell_panel(result: san.SanResult, day: float) -> Panel:
         Curves(Axis("S-cells in the lineage", log=True), Axis("Share with at least as many")),
         curve_ranks(1000),
     )
-    for each in result.data.days[evenly(len(result.data.days), 12)]:
-        shares = san.s_cells_per_lineage(result.model, [each], counts)[0]
+    days = result.data.days[evenly(len(result.data.days), 12)]
+    for shares in san.s_cells_per_lineage(result.model, days, counts).to_numpy():
         curves.line(Series("Other days", SKY, width=1), counts, shares)
     curves.line(Series("Chosen day", BLUE, width=3), counts, san.s_cells_per_lineage(result.model, [day], counts)[0])
     caption = f"The model's lineages that still have S-cells; day {day:g} is chosen. The survivors hold ever more."

@@ -143,6 +143,14 @@ def run_chains(
         yield np.array([chain.values for chain in chains]), np.array([chain.log_likelihood for chain in chains])
 
 
+def mended(proposal: Mixture, target: Target, draws: Floats, generator: np.random.Generator) -> Mixture:
+    """The proposal with more mass where chains went. They stick just where it has too little."""
+    values = draws.reshape(-1, target.size)
+    equal = np.zeros(len(values))
+    visited = _refined(Cloud(target.coordinates(values), values, equal, equal), generator)
+    return proposal.joined(replace(visited, factors=_WIDER * visited.factors), 0.4)
+
+
 def _advance(target: Target, proposal: Mixture, task: tuple[Floats, tuple[int, ...]]) -> Cloud:
     state, key = task
     generator = stream(*key)
