@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from .panel import Panel, chart, emphasis
 
-DASHED, DOTTED = (5, 2), (1.5, 2.5)
+DASHED = (5, 2)
+DOTTED = (1.5, 2.5)
 BAND_OPACITY = 0.17
 
 

@@ -10,13 +10,16 @@ from ..fatemap import Run
 from ..study import Trial
 from ..tree import FateMap, Tree
 from .branches import branch_layers, branch_table, row_axis, time_axis, tree_rows
+from .curves import band
 from .lineage_map import map_height, map_layers, map_tables
 from .panel import Panel, chart, evenly, if_picked, table_panel
 from .theme import BLUE, FAINT, INK, MUTED, PAPER, RED, colour_scale, type_colours
 
-_WIDE, _NARROW = 0.6, 0.4
+_WIDE = 0.6
+_NARROW = 0.4
 _MOST_LABELLED = 20  # types; beyond that the progenitors' names would collide
-_DRAWN_RUNS, _RUN = 12, 8
+_DRAWN_RUNS = 12
+_RUN = 8
 _VERDICTS = {"true map": MUTED, "recovered": BLUE, "not in the true map": RED}
 _PLANNED = {
     "clades": ("States found", "Share of true states found", "%"),
@@ -39,7 +42,8 @@ def _height(fate_map: FateMap) -> int:
 
 
 def map_panel(fate_map: FateMap) -> Panel:
-    truth, names = fatemap.truth(fate_map), fate_map.names
+    truth = fatemap.truth(fate_map)
+    names = fate_map.names
     nodes = {
         "pick": names,
         "label": names if len(fate_map.types) <= _MOST_LABELLED else "",
@@ -73,7 +77,8 @@ def growth_panel(fate_map: FateMap) -> Panel:
     state = pd.Index(fate_map.names).get_indexer(pd.Index(growth["state"].to_numpy()))
     # Each state's line starts from its parent's last cycle.
     last_cycle = np.searchsorted(state, fate_map.tree.parent[1:], side="right") - 1
-    cycles, states = np.append(last_cycle, np.arange(len(state))), np.append(np.arange(1, len(fate_map.names)), state)
+    cycles = np.append(last_cycle, np.arange(len(state)))
+    states = np.append(np.arange(1, len(fate_map.names)), state)
     rows = {
         "pick": fate_map.names[states],
         "colour": _state_colours(fate_map)[states],
@@ -81,7 +86,8 @@ def growth_panel(fate_map: FateMap) -> Panel:
         "cells": growth["cells"].to_numpy()[cycles].astype(np.float32),
     }
     caption = "The living cells of each state. Types have their colours from the map; progenitors are grey."
-    params, height = {"end": fate_map.sampling_time}, _height(fate_map)
+    params = {"end": fate_map.sampling_time}
+    height = _height(fate_map)
     return Panel(
         "Growth", caption, _growth, {"rows": pd.DataFrame(rows)}, (fate_map.time_unit,), params, _NARROW, height
     )
@@ -104,7 +110,8 @@ def _growth(unit: str) -> alt.Chart:
 
 
 def tree_panel(run: Run) -> Panel:
-    whole, fate_map = run.tree, run.fate_map
+    whole = run.tree
+    fate_map = run.fate_map
     numbered = Tree(whole.parent, whole.time, np.arange(len(whole.parent)).astype(object))
     # Evenly spaced cells would hide every late division.
     starts = _RUN * evenly(-(-whole.n_leaves // _RUN), _DRAWN_RUNS)
@@ -123,7 +130,8 @@ def tree_panel(run: Run) -> Panel:
 def _tree(unit: str) -> alt.TopLevelMixin:
     branches = chart("branches").mark_rule(strokeWidth=1)
     along, across = branch_layers(branches, time_axis(unit), row_axis(padding=3))
-    colour, tooltip = alt.Color("colour:N", scale=None), alt.Tooltip("pick:N", title="State")
+    colour = alt.Color("colour:N", scale=None)
+    tooltip = alt.Tooltip("pick:N", title="State")
     return alt.layer(
         across.mark_rule(strokeWidth=0.6, opacity=0.6),
         along.encode(strokeWidth=if_picked(2.5, 1), color=colour, tooltip=tooltip),
@@ -131,8 +139,12 @@ def _tree(unit: str) -> alt.TopLevelMixin:
 
 
 def recovered_panel(trial: Trial) -> Panel:
-    fate_map, found, errors = trial.fate_map, trial.recovered.topology, trial.errors.to_dataframe()
-    true, true_time, true_rows = fate_map.tree, _true_times(fate_map, trial.truth), tree_rows(fate_map.tree.parent)
+    fate_map = trial.fate_map
+    found = trial.recovered.topology
+    errors = trial.errors.to_dataframe()
+    true = fate_map.tree
+    true_time = _true_times(fate_map, trial.truth)
+    true_rows = tree_rows(fate_map.tree.parent)
     rows = tree_rows(found.parent, true_rows[true.nodes_of(found.leaf_names)])
     inner = ~found.is_leaf
     estimates = trial.recovered.states.to_dataframe().reindex(columns=["population_size", "time_low", "time_high"])
@@ -158,7 +170,8 @@ def recovered_panel(trial: Trial) -> Panel:
 
 
 def _recovered(unit: str) -> alt.TopLevelMixin:
-    place, states = {"x": "time:Q", "y": "row:Q"}, chart("states")
+    place = {"x": "time:Q", "y": "row:Q"}
+    states = chart("states")
     verdict = alt.Color("verdict:N", scale=colour_scale(_VERDICTS), legend=alt.Legend(title=None))
     tooltip = [
         alt.Tooltip("pick:N", title="State"),
@@ -188,7 +201,8 @@ def _recovered(unit: str) -> alt.TopLevelMixin:
 
 
 def error_table(trial: Trial) -> Panel:
-    errors, unit = trial.errors.to_dataframe(), trial.fate_map.time_unit
+    errors = trial.errors.to_dataframe()
+    unit = trial.fate_map.time_unit
     rows = {
         "pick": errors.index,
         "State": errors.index,
@@ -216,11 +230,12 @@ def plan_panels(designs: xr.Dataset, target: float, unit: str) -> list[Panel]:
         rows = by_design[name].agg(["mean", "min", "max", "size"]).assign(best=by_design["best"].any()).reset_index()
         first = name == "clades"
         caption = (
-            "Means and ranges of runs. A ring marks the cheapest design that is clear of the dashed target."
+            "Means and ranges of runs. A ring marks the smallest design that is shown to reach the dashed target."
             if first
             else "Over all states, with the true topology given."
         )
-        options, params = (axis.format(unit), form, first), {"target": target}
+        options = (axis.format(unit), form, first)
+        params = {"target": target}
         panels.append(Panel(title, caption, _plan, {"rows": rows}, options, params, 1.0 if first else 0.5, 210))
     return panels
 
@@ -238,8 +253,8 @@ def _plan(title: str, form: str, with_target: bool) -> alt.TopLevelMixin:
     ]
     target = rows.transform_calculate(mean="target").mark_rule(strokeDash=[5, 4]).encode(y=y)
     return alt.layer(
-        rows.mark_area(opacity=0.12).encode(x=x, y=alt.Y("min:Q", title=title), y2="max:Q", color=sites),
-        *[target] * with_target,
+        band(rows, alt.Y("min:Q", title=title), "max").encode(x=x, color=sites),
+        *([target] if with_target else []),
         rows.mark_line().encode(x=x, y=y, color=sites),
         rows.mark_circle(size=50, opacity=1).encode(x=x, y=y, color=sites, tooltip=tooltip),
         rows.transform_filter("datum.best").mark_point(size=260, color=INK, strokeWidth=1.5).encode(x=x, y=y),

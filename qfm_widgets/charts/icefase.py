@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 
 from ..core import natural_order
-from ..icefase import MIN_PSCOV, IceFaseResult
+from ..icefase import IceFaseResult
+from ..icefase.tables import MIN_PSCOV
 from ..tree import Tree
+from .branches import row_axis, time_axis
 from .heat_map import heat_map, matrix_tables, off_diagonal
 from .lineage_map import map_height, map_layers, map_tables
 from .panel import Panel, chart, if_picked, table_panel
@@ -22,7 +24,9 @@ def _states(result: IceFaseResult) -> pd.DataFrame:
     edges = result.edges.to_dataframe()
     bound = states.get("lower_bound", pd.Series(False, states.index))
     edges["words"] = _in_words(edges, "bias", "bias", "{:.0%}", pd.Series(False, edges.index))
+    sampled = states.get("progenitors", pd.Series("", states.index))
     return states.assign(
+        label=(states.index + " (" + sampled + ")").where(sampled != "", states.index),
         time_words=_in_words(states, "commitment_time", "time", "{:.3g}", bound),
         size_words=_in_words(states, "population_size", "size", "{:,.0f}", bound),
         bias_words=(edges["target"] + " " + edges["words"]).groupby(edges["source"]).agg("; ".join),
@@ -34,33 +38,57 @@ def _in_words(table: pd.DataFrame, column: str, prefix: str, form: str, bound: p
     if f"{prefix}_low" not in table:
         return value
     low, high = (table[f"{prefix}_{end}"].map(form.format) for end in ("low", "high"))
-    return (value + " (" + low + " to " + high + ")").where(~bound, "at least " + low)
+    words = (value + " (" + low + " to " + high + ")").where(~bound, "at least " + low)
+    return words.where(table[column].notna(), "unresolved")
 
 
 def fate_map_panels(result: IceFaseResult) -> list[Panel]:
-    states, topology = _states(result), result.topology
+    states = _states(result)
+    topology = result.topology
     fitted = "time_low" in states
-    kept = ["time_words", "size_words", "bias_words", "pscov", *(["support", "time_low", "time_high"] * fitted)]
-    nodes = states[kept].reindex(topology.names).reset_index(drop=True)
+    kept = ["time_words", "size_words", "bias_words", "pscov", "support", "time_low", "time_high"]
+    nodes = states.reindex(index=topology.names, columns=kept).reset_index(drop=True)
+    flags = states.reindex(index=topology.names, columns=["undersampled", "unresolved"], fill_value=False)
     nodes = nodes.assign(
         pick=topology.names,
-        label=topology.names,
+        label=states["label"].reindex(topology.names, fill_value="").to_numpy(),
         parent=topology.parent,
         time=topology.time,
         size=states["population_size"].reindex(topology.names).to_numpy(),
         bias=result.edges.to_dataframe().set_index("target")["bias"].reindex(topology.names).to_numpy(),
-        doubtful=states["undersampled"].reindex(topology.names, fill_value=False).to_numpy(),
+        doubtful=flags["undersampled"].to_numpy(dtype=bool),
+        unresolved=flags["unresolved"].to_numpy(dtype=bool),
     )
+    tables = map_tables(nodes)
+    tables["origins"] = _origin_lines(result, tables["edges"])
     caption = (
         f"A circle is a progenitor state at the time when it commits{', with its 90% interval' if fitted else ''}; "
         f"a line's width is the share of cells that take it. "
         f"An open circle is undersampled: PScov is {MIN_PSCOV} or less."
     )
-    height = map_height(topology.n_leaves)
+    if nodes["unresolved"].any():
+        caption += " The data say nothing about a state marked “?”."
+    if len(tables["origins"]):
+        caption += " A dashed line is a type's second origin, at an unknown time."
     return [
-        Panel("Fate map", caption, _fate_map, map_tables(nodes), (result.time_unit, fitted), height=height),
+        Panel("Fate map", caption, _fate_map, tables, (result.time_unit, fitted), height=map_height(topology.n_leaves)),
         _state_table(states, result.topology, result.time_unit, fitted),
     ]
+
+
+def _origin_lines(result: IceFaseResult, edges: pd.DataFrame) -> pd.DataFrame:
+    """From the middle of each second source's branch to the type."""
+    origins = result.origins.to_dataframe()
+    places = edges.set_index("pick")
+    source = places.loc[origins["source_state"]].reset_index()
+    target = places.loc[origins["type"]].reset_index()
+    lines = {
+        "time": (source["start"] + source["time"]) / 2,
+        "row": source["row"],
+        "end": target["time"],
+        "end_row": target["row"],
+    }
+    return pd.DataFrame(lines).assign(pick=target["pick"], source=origins["source"], p=origins["p"])
 
 
 def _fate_map(unit: str, fitted: bool) -> alt.TopLevelMixin:
@@ -70,9 +98,19 @@ def _fate_map(unit: str, fitted: bool) -> alt.TopLevelMixin:
         alt.Tooltip("size_words:N", title="Cells"),
         alt.Tooltip("bias_words:N", title="Bias"),
         alt.Tooltip("pscov:Q", title="PScov", format=".3~g"),
-        *([alt.Tooltip("support:Q", title="Support", format=".0%")] * fitted),
     ]
-    return alt.layer(*map_layers(unit, tooltip, mark_doubtful=True))
+    if fitted:
+        tooltip.append(alt.Tooltip("support:Q", title="Support", format=".0%"))
+    about_origin = [
+        alt.Tooltip("pick:N", title="Cell type"),
+        alt.Tooltip("source:N", title="Also arises beside"),
+        alt.Tooltip("p:Q", title="Corrected p", format=".1~g"),
+    ]
+    origins = chart("origins").mark_rule(color=BLUE, strokeWidth=2, strokeDash=[6, 4])
+    return alt.layer(
+        origins.encode(x=time_axis(unit), y=row_axis(padding=19), x2="end:Q", y2="end_row:Q", tooltip=about_origin),
+        *map_layers(unit, tooltip, mark_doubtful=True),
+    )
 
 
 def _state_table(states: pd.DataFrame, topology: Tree, unit: str, fitted: bool) -> Panel:
@@ -86,9 +124,9 @@ def _state_table(states: pd.DataFrame, topology: Tree, unit: str, fitted: bool) 
 
     rows = {
         "pick": states.index,
-        "State": states.index,
+        "State": states["label"],
         "Fates": [brief(state) for state in states.index],
-        **({"Support": states["support"]} if fitted else {}),
+        **({"Support": states["support"].round(2)} if fitted else {}),
         f"Commits ({unit})": states["time_words"],
         "Cells": states["size_words"],
         "Bias": states["bias_words"],
@@ -96,7 +134,9 @@ def _state_table(states: pd.DataFrame, topology: Tree, unit: str, fitted: bool) 
         "Undersampled": states["undersampled"],
     }
     caption = "PScov is the number of sampled descendants for each cell of the state."
-    return table_panel("States", f"{'Brackets hold 90% intervals. ' * fitted}{caption}", pd.DataFrame(rows))
+    if fitted:
+        caption = f"Brackets hold 90% intervals. Support is the probability that the state exists. {caption}"
+    return table_panel("States", caption, pd.DataFrame(rows))
 
 
 def distance_panel(result: IceFaseResult) -> Panel:
@@ -129,7 +169,8 @@ def _distances(title: str) -> alt.LayerChart:
 
 
 def ice_panel(result: IceFaseResult) -> Panel:
-    states, end = result.states.to_dataframe(), result.topology.sampling_time
+    states = result.states.to_dataframe()
+    end = result.topology.sampling_time
     rows = np.arange(len(states))
     edges = np.linspace(0, end, _ICE_BINS + 1)
     state_of_ice = states.index.get_indexer(result.ices["state"].to_numpy())

@@ -11,7 +11,8 @@ from .branches import branch_layers, branch_table, clear_text, row_axis, time_ax
 from .panel import PICKED, chart, if_picked
 from .theme import INK, MUTED, PAPER, RED, type_colours
 
-SOLID, DOUBTFUL = "well sampled", "undersampled"
+SOLID = "well sampled"
+DOUBTFUL = "undersampled"
 _ROW_HEIGHT = 32
 _LEAST_HEIGHT = 240
 _MOST_HEIGHT = 14 * 72
@@ -28,10 +29,11 @@ def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The tables `states`, `tips` and `edges` of `map_layers`, from one row a node, in preorder.
 
     `nodes` has `pick` (the name), `parent` (a position; -1 for the root), `time`, `size`, `bias` (the node's share
-    of its parent's cells) and, if wanted, `time_low`, `time_high`, `doubtful`, `label` and columns for tooltips.
+    of its parent's cells) and, if wanted, `time_low`, `time_high`, `doubtful`, `unresolved`, `label` and columns
+    for tooltips.
     """
     parent = nodes["parent"].to_numpy()
-    defaults = {"time_low": np.nan, "time_high": np.nan, "doubtful": False, "label": ""}
+    defaults = {"time_low": np.nan, "time_high": np.nan, "doubtful": False, "unresolved": False, "label": ""}
     nodes = nodes.assign(row=tree_rows(parent), **{k: v for k, v in defaults.items() if k not in nodes})
     is_tip = ~np.isin(np.arange(len(nodes)), parent)
     edges = branch_table(
@@ -41,6 +43,7 @@ def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
     roomy = (edges["time"] - edges["start"] > 0.06 * nodes["time"].max()) & (is_tip.sum() <= _MOST_LABELLED_TYPES)
     edges["share"] = edges["bias"].where(roomy & (parent >= 0))
     edges["weight"] = edges["bias"].fillna(0.5)
+    edges["guessed"] = nodes["unresolved"] & (parent >= 0)
     tips = nodes[is_tip].drop(columns="parent")
     states = nodes.assign(
         start=edges["start"], lower=edges["row"] > edges["start_row"], named=is_tip.sum() <= _MOST_LABELLED_TYPES
@@ -48,7 +51,7 @@ def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
     states = states[~is_tip].drop(columns="parent")
     return {
         "states": states.assign(
-            sampling=np.where(states["doubtful"], DOUBTFUL, SOLID), area=states["size"].clip(lower=1).fillna(1)
+            sampling=np.where(states["doubtful"], DOUBTFUL, SOLID), area=states["size"].clip(lower=1)
         ),
         "tips": tips.assign(colour=tips["pick"].map(type_colours(tips["pick"]))),
         "edges": edges,
@@ -64,6 +67,7 @@ def map_layers(unit: str, tooltip: Sequence[Any], *, mark_doubtful: bool = False
     line = {
         "strokeWidth": alt.StrokeWidth("weight:Q", scale=alt.Scale(domain=[0, 1], range=[0.6, 4.5]), legend=None),
         "color": if_picked(RED, MUTED),
+        "strokeDash": alt.condition("datum.guessed", alt.value([0.5, 5]), alt.value([1, 0])),
     }
     area = alt.Size(
         "area:Q",
@@ -94,8 +98,13 @@ def map_layers(unit: str, tooltip: Sequence[Any], *, mark_doubtful: bool = False
         states.transform_filter("isValid(datum.time_low) && isValid(datum.time_high)")
         .mark_rule(strokeWidth=9, opacity=0.3)
         .encode(x="time_low:Q", x2="time_high:Q", y=y, color=if_picked(RED, MUTED)),
-        states.mark_point(opacity=1, strokeWidth=alt.expr(f"{PICKED} ? 3 : 1.5")).encode(
-            x=x, y=y, size=area, fill=sampling, stroke=if_picked(RED, INK), tooltip=list(tooltip)
+        states.transform_filter("!datum.unresolved")
+        .mark_point(opacity=1, strokeWidth=alt.expr(f"{PICKED} ? 3 : 1.5"))
+        .encode(x=x, y=y, size=area, fill=sampling, stroke=if_picked(RED, INK), tooltip=list(tooltip)),
+        *clear_text(
+            states.transform_filter("datum.unresolved").encode(x=x, y=y, text=alt.value("?"), tooltip=list(tooltip)),
+            fontSize=17,
+            fontWeight="bold",
         ),
         *clear_text(names, **beside),
         *tip_layers(chart("tips"), x, y),

@@ -5,6 +5,5 @@ from .conditions import compare
 from .examples import example
 from .reading import read
 from .result import IceFaseResult
-from .tables import MIN_PSCOV
 
-__all__ = ["MIN_PSCOV", "IceFaseResult", "compare", "example", "infer", "read"]
+__all__ = ["IceFaseResult", "compare", "example", "infer", "read"]

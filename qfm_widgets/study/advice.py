@@ -85,7 +85,9 @@ def judged(designs: xr.Dataset, target: Mapping[str, float]) -> xr.Dataset:
         in_doubt=possible & ~meets & (cost < least.min()),
         best=(DESIGN, best.reshape(least.shape)),
     )
-    return designs.assign_attrs(advice=_advice(designs) if finished else "The runs are not finished.")
+    return designs.assign_attrs(
+        advice=_advice(designs) if finished else "The advice comes when all the runs have ended."
+    )
 
 
 def _margin(designs: xr.Dataset, name: str, bound: float) -> xr.DataArray:

@@ -11,8 +11,10 @@ from .. import fatemap, icefase, study
 from ..charts import fatemap as charts
 from ..core import Note, caution, previews_as
 from ..fatemap import Run
+from ..fatemap.presets import RECORDERS
+from ..fatemap.recorder import SPEEDS
 from ..study import Trial
-from ..study.planner import judged
+from ..study.advice import judged
 from ..tree import FateMap
 from .compose import link, show
 from .controls import METHODS, action, button, choice, slider
@@ -30,6 +32,7 @@ _METHODS = {
     "paper": METHODS["paper"],
     "true tree": "true tree",
 }
+_SPEEDS = {name: f"like {name}" if name in RECORDERS else f"{name} guides" for name in SPEEDS}
 _SAMPLINGS = {"capped": "up to that many", "fixed": "exactly that many", "proportional": "in proportion to size"}
 
 
@@ -69,12 +72,13 @@ class FateMapWidget(MapEditor):
     cells_per_type = slider("Cells of each type", None, 10, 400, log=True, whole=True, limits=(1, 1e6), effect="adjust")
     sampling = choice("Sampling", "capped", _SAMPLINGS)
     sites = slider("Barcode sites", 50, 5, 200, log=True, whole=True, limits=(0, 1e4), effect="adjust")
-    speed = choice("Mutation rates", "mixed", fatemap.SPEEDS)
+    speed = choice("Recorder", "mixed", _SPEEDS, help="MARC1 guides of some speed, or a published recorder")
+    divisions = choice("Cells divide", "in step", {"in step": "in step", "random": "at random"}, tabs=[ERRORS])
     dropout = slider("Dropout", 0.0, 0, 0.6, step=0.01, limits=(0, 1))
     method = choice("Recover with", _LIVE_METHOD, _METHODS, help="The true tree shows what sampling alone costs")
     seed = slider("Seed", 0, 0, 20, whole=True, limits=(0, 1e40), effect="adjust", tabs=[ERRORS])
     target = slider("States to find", _USUAL_TARGET, 0.5, 1, step=0.01, limits=(0, 1), effect="adjust", tabs=[PLAN])
-    repeats = slider("Runs of each design", 3, 1, 20, whole=True, limits=(1, 1e4), effect="draw", tabs=[PLAN])
+    repeats = slider("First runs of each design", 3, 1, 20, whole=True, limits=(1, 1e4), effect="draw", tabs=[PLAN])
 
     def __init__(self, fate_map: Any = None, **options: Any) -> None:
         super().__init__(fate_map, **options)
@@ -86,7 +90,7 @@ class FateMapWidget(MapEditor):
 
     @action("Try 12 designs", tabs=[PLAN], uses=["repeats"])
     def plan(self, state: State) -> Trial:
-        """Try from a quarter to twice the cells, and from half to twice the sites."""
+        """Try from a quarter to twice the cells and from half to twice the sites, then settle the close calls."""
         trial = state.result
         own = ("rates", "priors", "speed", "rng")
         settings = {name: value for name, value in trial.settings.items() if name not in own}
@@ -130,6 +134,11 @@ class FateMapWidget(MapEditor):
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
         own_rates = {"disabled": "rates" in state.result.settings and "The sites and their rates are your own."}
         return {**super().controls(state), "sites": own_rates, "speed": own_rates}
+
+    def edit(self, state: State, name: str, value: Any) -> Values:
+        if name == "speed" and value in RECORDERS:
+            return fatemap.preset(value)
+        return super().edit(state, name, value)
 
     def compute(self, state: State) -> Trial:
         trial = state.result if state.changed == {"target"} else self._simulated(state)

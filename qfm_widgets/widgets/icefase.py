@@ -59,7 +59,12 @@ class IceFaseWidget(AnalysisWidget):
     )  # fmt: skip
     method = choice("Method", "default", METHODS)
     distance = choice("Distance", "fase", {"fase": "FASE", "sps": "shared progenitors (SPS)"})
+    clones = choice(
+        "Clones are", "separate", {"separate": "separate individuals", "founders": "founders of one tissue"},
+        help="Sizes are those in one clone, or in all of them together",
+    )  # fmt: skip
     include = checklist("Cell types")
+    progenitors = checklist("Sampled progenitors", help="These types are placed on a state, and are not fates")
 
     def __init__(self, tree: TreeLike | Sequence[TreeLike] = None, types: TableLike = None, **options: Any) -> None:
         super().__init__(tree, types, **options)
@@ -73,6 +78,8 @@ class IceFaseWidget(AnalysisWidget):
         return {
             "cutoff": {"label": f"Merge states within ({result.time_unit})", "high": high},
             "include": {"options": self.cell_types(state)},
+            "progenitors": {"options": self.cell_types(state)},
+            "clones": {"hidden": all(draws is None or draws.n_clones == 1 for draws in result.draws)},
         }
 
     def cell_types(self, state: State) -> list[str]:
@@ -103,6 +110,7 @@ class IceFaseWidget(AnalysisWidget):
         types = _types_of(state.upstream, state.first_result)
         present = set(types)
         settings["include"] = [name for name in state.include if name in present]
+        settings["progenitors"] = [name for name in state.progenitors if name in present]
         if "upstream" not in state.changed:
             return icefase.infer(state.result, **settings)
         settings["time_unit"] = state.upstream.time_unit

@@ -27,4 +27,4 @@ def test_a_click_picks_a_type_to_split_and_the_plan_is_drawn(lab):
     view.open_tab("Plan")
     view.control("plan").get_by_role("button").click()
     expect(view.figure("States found")).to_contain_text("Cells sequenced")
-    lab.wait_for("w.result.plan is not None and w.result.plan['clades'].notnull().any('repeat').all()")
+    lab.wait_for("w.result.plan is not None and w.result.plan.attrs['finished'] == 1")

@@ -17,7 +17,7 @@ def test_a_run_is_level_named_and_reproducible(tmp_path):
     assert (run.tree.time[run.tree.leaves] == 11.5).all()
     qw.save(run, tmp_path / "run.nc")
     loaded = qw.load(tmp_path / "run.nc")
-    assert qw.fatemap.simulate(loaded.fate_map, rng=loaded.seed, **loaded.settings).identical(run)
+    assert qw.fatemap.simulate(loaded.fate_map, **loaded.settings).identical(run)
 
 
 def test_sample_sizes():

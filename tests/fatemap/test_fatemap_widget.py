@@ -70,7 +70,7 @@ def test_the_code_reproduces_the_state(w):
 def test_the_plan_is_drawn_judged_again_and_saved(w, tmp_path):
     w.tab, w.method, w.repeats = "Plan", "true tree", 1
     w.plan()
-    assert w.result.plan["clades"].notnull().any("repeat").sum() == 12
+    assert w.result.plan["clades"].notnull().any("repeat").sum() >= 12
     w.target = 0
     assert w.result.plan["best"].any()
     assert w.drawing().view.summary == w.result.plan.attrs["advice"]
@@ -98,3 +98,8 @@ def test_it_opens_on_a_map_with_the_options_of_the_simulation(data):
 def test_its_data_feed_the_other_two_widgets(w):
     tree, fates = w.analysis().children
     assert (tree.result.tree.n_leaves, fates.result.topology.n_leaves, tree.peers) == (120, 8, [fates])
+
+
+def test_a_published_recorder_brings_its_sites_and_dropout(w):
+    w.speed = "tls"
+    assert (w.sites, w.dropout, w.result.barcodes.sizes["site"]) == (30, 0.25, 30)

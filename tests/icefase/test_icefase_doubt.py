@@ -69,9 +69,15 @@ def test_a_type_with_two_origins_is_reported_with_its_second_source():
     origin = result.origins.isel(origin=0)
     assert result.origins.sizes["origin"] == 1
     assert (origin["type"].item(), origin["p"].item() < 1e-6) == ("X", True)
-    assert {origin["first_source"].item()[0], origin["source"].item()[0]} == {"A", "B"}
+    assert (origin["first_source"].item(), origin["source"].item()) == ("A", "B")
     assert "two_origins" in kinds(result)
     assert result.states["commitment_time"][0] == pytest.approx(2, abs=0.3)  # its joins across do not delay the root
+
+
+def test_a_type_with_two_equal_origins_does_not_pull_its_sources_together():
+    result = qw.icefase.infer(qw.fatemap.simulate(FIVE, read_as={"X1": "X", "X2": "X"}, sites=0, rng=0))
+    assert qw.tree.robinson_foulds(result.topology.subtree("ABCD"), "((A,D),(B,C));") == 0
+    assert {result.origins["first_source"].item(), result.origins["source"].item()} == {"A", "B"}
 
 
 def test_a_map_that_is_a_tree_has_no_second_origin():

@@ -62,7 +62,7 @@ SMALL = {
 QUICKER = {
     "clinc.reanalyse": {"runs": 2},
     "hspc.bootstrap": {"refits": 10},
-    "study.plan": {"method": "true tree", "cells_per_type": [5, 10], "sites": [5]},
+    "study.plan": {"method": "true tree", "cells_per_type": [5, 10], "sites": [5], "most_repeats": 1, "widen": False},
 }
 TOO_SLOW = {"nuts"}  # options of a choice
 TEXTS = ["", "0, 2, 4", "nonsense"]

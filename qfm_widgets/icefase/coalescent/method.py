@@ -12,7 +12,7 @@ from ..ice import Assignment, Columns
 from .encounters import Group, Timeline
 from .estimates import coalescent_estimates
 from .noise import Noise, candidate_noises
-from .origins import Origin, beside_a_source, find_origins, state_of_progenitor
+from .origins import Origin, Symmetry, beside_its_source, state_of_progenitor
 from .preference import Preferences
 from .rearranging import Triples
 from .timing import Timing, fit_timing, groups_of, state_encounters
@@ -46,10 +46,18 @@ class Coalescent:
             timing = self._timing(topology, groups_of(topology, self.timeline))
             if timing.evidence < _LEAST_EVIDENCE:
                 return topology.collapsed(~topology.is_leaf, zero_length=False), []
-        origins = find_origins(topology, self.timeline.types, self._preferences, timing.noise.dispersion)
-        if not given:
-            topology = reduce(beside_a_source, origins, topology)
-        return topology, origins
+        symmetry = Symmetry(self.timeline.types, self._preferences, timing.noise.dispersion)
+        mixed = symmetry.mixed_types(topology)
+        while mixed:
+            # A mixed type pulls its two sources together, so the others' map is searched again without it.
+            others = topology.subtree(name for name in topology.leaf_names if name not in mixed)
+            if not given:
+                others = Triples(self.timeline, timing.noise).improved(others)
+            origins = [origin for name in mixed if (origin := symmetry.origin(name, others))]
+            if len(origins) == len(mixed):
+                return (topology if given else reduce(beside_its_source, origins, others)), origins
+            mixed = [origin.type for origin in origins]
+        return topology, []
 
     def placed(self, progenitors: Sequence[str], topology: Tree) -> Names:
         """For each state, the sampled progenitors that belong to it."""
