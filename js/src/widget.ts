@@ -11,7 +11,7 @@ import { Table } from "./table";
 import { applyTheme, LIGHT, themeAround, watchTheme } from "./theme";
 
 const SILENT_KERNEL =
-  "The kernel is not answering, so changes here have no effect. If it was restarted, run this cell again.";
+  "The kernel is not answering. It may be busy with a cell; if it was restarted, run this widget's cell again.";
 
 class Widget implements Host {
   readonly tooltip = new Tooltip();

@@ -72,7 +72,7 @@ def palette_colour(slot: int) -> str:
     if not lap:
         return PALETTE[base]
     hue, light, saturation = colorsys.rgb_to_hls(*(byte / 255 for byte in bytes.fromhex(PALETTE[base][1:])))
-    light = 0.28 + (light + 0.48 * 0.618 * lap - 0.28) % 0.48
+    light = 0.28 + (light + 0.36 * 0.618 * lap - 0.28) % 0.36  # a lighter line would vanish on white
     shade = colorsys.hls_to_rgb((hue + 0.03 * lap) % 1, light, min(saturation, 0.55))
     return "#" + bytes(round(255 * channel) for channel in shade).hex()
 

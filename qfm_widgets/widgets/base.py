@@ -21,12 +21,13 @@ from ..io.store import SavedWidget, write_text
 from .bundle import STATIC, shared_bundle
 from .code import python_call
 from .codec import Encoder
-from .controls import Action, Button, Setting, names, setting
+from .controls import Setting, names, setting
 from .drawing import Drawing, encode_control, encode_notes, encode_view
 from .first_result import progress_line, until_preview
-from .jobs import LOCK, listen_for_interrupts
+from .jobs import listen_for_interrupts
 from .memo import Memo
-from .reactive import Reactive, Request
+from .messages import Listening
+from .reactive import Request
 from .rules import Values
 from .signature import widget_signature, with_settings_listed
 from .state import State, differs
@@ -40,7 +41,7 @@ def _checked_tab(name: str, value: Any, spec: Mapping[str, Any]) -> str:
     return str(value)
 
 
-class AnalysisWidget(Reactive):
+class AnalysisWidget(Listening):
     """Opens on a simulated example, on a result, or on the arguments of the analysis's function.
 
     Any setting may be given as a keyword. A subclass declares its controls and writes `compute` and `draw`.
@@ -79,7 +80,6 @@ class AnalysisWidget(Reactive):
         with progress_line():
             super().__init__(self._open(data, options))
         self._bundle = shared_bundle()
-        self.on_msg(self._on_message)
         listen_for_interrupts()
         if self.state().result is self.state().first_result and self.state().milestone.is_preview:
             self._finish_preview()
@@ -97,10 +97,6 @@ class AnalysisWidget(Reactive):
     def cell_types(self, state: State) -> Iterable[str]:
         """All the names that have a colour, shown or not, so that each keeps its own when others are left out."""
         return ()
-
-    def drag(self, state: State, name: str, x: float, y: float, begins: bool) -> Values:
-        """New values, as a mark with a `drag` column is moved to (x, y) in the units of the axes."""
-        return {}
 
     def follows(self, state: State, result: Any) -> bool:
         """Whether this widget was opened on `result`. Once linked to its widget, it then gets `state.upstream`."""
@@ -322,83 +318,3 @@ class AnalysisWidget(Reactive):
         for peer in self.peers:
             if peer.leader is self:
                 peer._publish()
-
-    # The browser's messages
-
-    def set_state(self, sync_data: dict[str, Any]) -> None:
-        """Take the values that the browser sent. One that is refused is explained, and sent back."""
-        sent = {name: value for name, value in sync_data.items() if name in self._in_browser}
-        with LOCK:
-            self._forget_messages()
-            self._in_browser |= sent
-            for name, value in sent.items():
-                self._try(self._setting(name, value))
-            taken = {name: value for name, value in sent.items() if not differs(value, self.state().values[name])}
-            super().set_state(taken)  # changes nothing, but echoes the values to the widget's other pages
-            self._advance()
-
-    def _setting(self, name: str, value: Any) -> Request:
-        kind = self._settings[name].spec.get("kind")
-        if kind == "sliders" and isinstance(value, Mapping):  # the browser sends them all
-            before = self.state().values[name]
-            value = {key: number for key, number in value.items() if number != before.get(key)}
-            gesture = (name, *value)
-        else:
-            gesture = (name,) if kind == "slider" else ()
-        return Request(name, partial(self._edited, edits={name: value}, in_browser=True), gesture=gesture)
-
-    def _pressing(self, name: str) -> Request:
-        button = self._members.get(name)
-        if not isinstance(button, Button):
-            raise InputError(f"{type(self).__name__} has no button {name!r}.")
-
-        def apply(state: State) -> State:
-            if reason := self._specs(state)[name].get("disabled"):
-                raise InputError(reason)
-            if isinstance(button, Action):
-                return state
-            after = self._updated(state, button.method(self, state))
-            if after.result is state.result and not any(map(differs, after.values.values(), state.values.values())):
-                raise InputError("There is nothing to change.")
-            return after
-
-        return Request(name, apply, button if isinstance(button, Action) else None)
-
-    def _on_message(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
-        try:
-            match message["type"]:
-                case "ping":
-                    self.send({"type": "pong"})
-                case "tables" | "csv" | "newick":
-                    self._send_file(message)
-                case _:
-                    with LOCK:
-                        self._forget_messages()
-                        self._obey(message)
-                        self._advance()
-        except Exception as error:  # the browser is the only place where the user would see it
-            with LOCK:
-                self._explain(message["type"], error)
-                self._advance()
-
-    def _obey(self, message: dict[str, Any]) -> None:
-        match message:
-            case {"type": "cancel"}:
-                self._cancel()
-            case {"type": "action", "name": name}:
-                self._try(self._pressing(name))
-            case {"type": "drag", "name": name, "x": x, "y": y, "begins": begins}:
-                # Worked out once: the mark goes where the user saw it go.
-                if updates := self.drag(self.state(), name, x, y, begins):
-                    self._try(Request(name, partial(self._updated, updates=updates), gesture=(name, *updates)))
-
-    def _send_file(self, message: dict[str, Any]) -> None:
-        """Send what the picture shows, even if a newer one is on its way."""
-        drawing = self._picture
-        if message["type"] == "newick" and drawing.view.tree is not None:
-            reply: dict[str, Any] = {"file": "tree.nwk", "text": f"{drawing.view.tree.to_newick()}\n"}
-        elif (name := message.get("name")) in (tables := drawing.csv_tables()):
-            reply = {"file": f"{name}.csv", "text": csv_text(tables[name])}
-        else:
-            reply = {"names": list(tables)}
-        self.send({"id": message["id"], **reply})

@@ -117,6 +117,14 @@ def test_a_widget_says_when_its_kernel_has_gone(lab, toy):
     lab.errors.clear()  # JupyterLab logs what it could not send
 
 
+def test_progress_in_a_cell_leaves_no_red_output(lab, toy):
+    lab.start_cell("w.seconds = 2; w.slope = 2")
+    output = lab.page.locator(".jp-OutputArea").last
+    expect(output).to_contain_text("Sloping…")
+    expect(output).to_have_text("")
+    assert not lab.page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').count()
+
+
 def test_a_widget_works_after_a_page_reload(lab, toy):
     toy.type("slope", 2)
     lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")

@@ -142,7 +142,12 @@ def effect(ratios: xr.DataArray, start: float, time: float, height: int, labels:
     caption = (
         "Each cluster's size over the baseline's, cut off at a hundredfold. Point at a line or a disc for its name."
     )
-    tables = {"rows": rows, "ends": ends, "last": last, "reach": pd.DataFrame({"shown": np.exp(reach)})}
+    tables = {
+        "rows": rows,
+        "ends": ends,
+        "unnamed": last[~last["pick"].isin(ends["pick"])],
+        "reach": pd.DataFrame({"shown": np.exp(reach)}),
+    }
     return Panel("Effect", caption, _effect, tables, params={"now": time}, span=0.44, height=height)
 
 
@@ -153,7 +158,7 @@ def _effect() -> Any:
     )
     shared = {"x": DAY, "y": ratio, "color": alt.Color("colour:N", scale=None), "opacity": emphasis(dimmed=0.6)}
     tooltip = [alt.Tooltip("label:N", title="Cluster")]
-    picked = chart("last").transform_filter(PICKED).mark_text(align="right", dx=-4, dy=9, fontWeight="bold")
+    picked = chart("unnamed").transform_filter(PICKED).mark_text(align="right", dx=-4, dy=-8, fontWeight="bold")
     return alt.layer(
         upright_cursor(DAY, "time", "now"),
         picked.encode(text="label:N", **shared),
