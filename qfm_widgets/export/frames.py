@@ -34,17 +34,18 @@ class Recording:
     def add(self, widget: AnalysisWidget) -> None:
         slider = widget.main_slider
         frames = [self._frame(drawing, slider) for drawing in widget.drawings(widget.tabs)]
+        followed = self._follower_frames(widget, widget.leader) if widget.leader else []
         if slider:
             frames += self._slider_frames(widget, slider, frames)
             reached = sorted({frame["value"] for frame in frames} - {None})
-            for control in (_slider_of(frame, slider) for frame in frames):
+            for control in (_slider_of(frame, slider) for frame in [*frames, *followed]):
                 if control and len(reached) > 1:
                     control["stops"] = reached
         shown = {control["name"] for frame in frames for control in frame["view"]["controls"]} | {"tab", "selection"}
         values = {name: getattr(widget, name) for name in sorted(shown) if widget.has_trait(name)}
         entry = {"values": values, "slider": slider, "serial": widget.serial, "group": _group(widget), "frames": frames}
         if widget.leader:
-            entry["leader"] = {"serial": widget.leader.serial, "frames": self._follower_frames(widget, widget.leader)}
+            entry["leader"] = {"serial": widget.leader.serial, "frames": followed}
         self.widgets.append(entry)
 
     def _slider_frames(self, widget: AnalysisWidget, slider: str, present: list[Frame]) -> list[Frame]:

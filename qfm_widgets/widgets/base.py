@@ -27,7 +27,7 @@ from .first_result import progress_line, until_preview
 from .jobs import listen_for_interrupts
 from .memo import Memo
 from .messages import Listening
-from .reactive import Request
+from .request import Request
 from .rules import Values
 from .signature import widget_signature, with_settings_listed
 from .state import State, differs

@@ -9,7 +9,7 @@ from ..core import InputError, Record
 from ..io.store import SavedWidget
 from .base import AnalysisWidget
 from .jobs import LOCK
-from .reactive import Request
+from .request import Request
 from .state import differs
 
 

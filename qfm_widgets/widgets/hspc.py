@@ -17,6 +17,20 @@ from ..hspc import ChangeSearch, FlowFit, FlowModel, TrajectoryFit
 from ..io import TableLike, read_table
 from .base import AnalysisWidget
 from .controls import action, button, checklist, choice, setting, slider, sliders
+from .hspc_edits import (
+    changed_rates,
+    chosen_edge,
+    clusters_of,
+    default_cluster,
+    edited_model,
+    fit_in,
+    flow_in,
+    focus,
+    model_in,
+    pace,
+    rate_sliders,
+    rates_of,
+)
 from .rules import Values
 from .state import Milestone, State
 from .view import View
@@ -93,17 +107,17 @@ class HspcWidget(AnalysisWidget):
     @button("Add edge", tabs=[WHAT_IF])
     def add_edge(self, state: State) -> Values:
         """Add the chosen edge, at the rate that it had before it was cut or at a tenth of its source's other exits."""
-        model, name = _scenario(state), _chosen_edge(state)
+        model, name = edited_model(state), chosen_edge(state)
         if name in model.graph.names and model[name] > 0:
             raise InputError("That edge is there already. Move its slider, or choose other ends.")
         exits = sum(model[f"{a}->{b}"] for a, b in model.graph.edges if a == state.source)
-        rates = state.rates_before_cut.get(name) or {name: 0.1 * exits or _pace(model)}
-        return {"rates": {**state.rates, **rates}, "selection": _clusters(model, state.source)}
+        rates = state.rates_before_cut.get(name) or {name: 0.1 * exits or pace(model)}
+        return {"rates": {**state.rates, **rates}, "selection": clusters_of(model, state.source)}
 
     @button("Cut edge", tabs=[WHAT_IF])
     def cut_edge(self, state: State) -> Values:
         """Set the chosen edge's rate to zero."""
-        graph, edge = _scenario(state).graph, _chosen_edge(state)
+        graph, edge = edited_model(state).graph, chosen_edge(state)
         names = {edge}
         if (state.source, state.target) in graph.edges:
             names |= {graph.names[slot] for slot in graph.slots(edge)}
@@ -118,14 +132,14 @@ class HspcWidget(AnalysisWidget):
     @action("Refit", tabs=[WHAT_IF], uses=["rates"], cumulative=True)
     def refit(self, state: State) -> FlowFit:
         """Fit the counts again on the edited graph."""
-        return hspc.refit(_fit(state), _changes(state))
+        return hspc.refit(fit_in(state), changed_rates(state))
 
     @button("Reset", tabs=[WHAT_IF])
     def reset(self, state: State) -> Values:
         """Go back to the graph and the rates as they were before any edit or refit."""
         before = [milestone.previous for milestone in _refits(state) if milestone.previous]
         result = before[0].result if before else state.result
-        return {"result": result, "rates": _rates(_model(replace(state, result=result))), "ablated": []}
+        return {"result": result, "rates": rates_of(model_in(replace(state, result=result))), "ablated": []}
 
     ablated = checklist("Ablate", effect="draw", tabs=[WHAT_IF], help="A lasting knock-out from the first day.")
     rates = sliders("Rates a day", effect="draw", tabs=[WHAT_IF])
@@ -133,12 +147,12 @@ class HspcWidget(AnalysisWidget):
     @action("Profile the intervals", tabs=[FIT], cumulative=True)
     def profile(self, state: State) -> FlowFit:
         """Take the intervals from the likelihood's profile: slower, and more exact where the data are weak."""
-        return hspc.profile(_fit(state))
+        return hspc.profile(fit_in(state))
 
     @action("Bootstrap the bands", tabs=[FIT], cumulative=True)
     def bootstrap(self, state: State) -> FlowFit:
         """Take the curves' bands from refits to resampled data."""
-        return hspc.bootstrap(_fit(state))
+        return hspc.bootstrap(fit_in(state))
 
     def __init__(self, counts: TableLike = None, edges: TableLike = None, **options: Any) -> None:
         super().__init__(counts, edges, **options)
@@ -147,7 +161,7 @@ class HspcWidget(AnalysisWidget):
     def scenario(self) -> FlowModel:
         """The model with the present edits and ablations."""
         state = self.state()
-        return _scenario(state).knocked_out(state.ablated)
+        return edited_model(state).knocked_out(state.ablated)
 
     def adopt(self, result: Any) -> dict[str, Any]:
         if isinstance(result, TrajectoryFit):
@@ -158,7 +172,7 @@ class HspcWidget(AnalysisWidget):
         time = round(time) if model.end_time - model.start_time >= 40 else time
         values: dict[str, Any] = {
             "time": time,
-            "rates": _rates(model),
+            "rates": rates_of(model),
             "ablated": [],
             "source": source,
             "target": target,
@@ -170,7 +184,7 @@ class HspcWidget(AnalysisWidget):
         if isinstance(state.result, TrajectoryFit):
             names = ("time", "source", "target", "add_edge", "cut_edge", "reset", "ablated", "rates")
             return needs_fit | {name: {"hidden": True} for name in names}
-        model = _model(state)
+        model = model_in(state)
         graph, span = model.graph, model.end_time - model.start_time
         compartments = [graph.compartments[index] for index in graph.reached]
         if isinstance(state.result, FlowFit):
@@ -179,16 +193,16 @@ class HspcWidget(AnalysisWidget):
             "time": {"low": model.start_time, "high": model.end_time, "step": 1 if span >= 40 else None},
             **{name: {"options": compartments} for name in ("source", "target", "ablated")},
             "rates": {
-                "items": _rate_sliders(state),
-                "label": f"Rates a day of {_focus(state)} (click a disc for others)",
+                "items": rate_sliders(state),
+                "label": f"Rates a day of {focus(state)} (click a disc for others)",
             },
         }
 
     def edit(self, state: State, name: str, value: Any) -> Values:
         if name == "rates":
-            _scenario(state.with_values({name: value}))  # refuses unknown names and negative rates
+            edited_model(state.with_values({name: value}))  # refuses unknown names and negative rates
         if name == "positions" and value is not None:
-            layout.embedded(_model(state).graph, value)  # refuses a table that lacks a cluster
+            layout.embedded(model_in(state).graph, value)  # refuses a table that lacks a cluster
         return {name: value}
 
     def draw(self, state: State) -> View:
@@ -199,7 +213,7 @@ class HspcWidget(AnalysisWidget):
         return {FLOW: self._flow, WHAT_IF: self._what_if, FIT: self._fit, COMPARE: self._compare}[state.tab](state)
 
     def _style(self, state: State, *others: FlowModel) -> GraphStyle:
-        model, given = _model(state), state.positions
+        model, given = model_in(state), state.positions
 
         def place() -> np.ndarray:
             return layout.layered(model.graph) if given is None else layout.embedded(model.graph, given)
@@ -209,17 +223,17 @@ class HspcWidget(AnalysisWidget):
         return replace(style, labels={name: f"{name} {label}" for name, label in state.labels.items()})
 
     def _courses(self, state: State) -> Any:
-        return self.memo("courses", [state.result], lambda: courses.course_tables(_flow(state)))
+        return self.memo("courses", [state.result], lambda: courses.course_tables(flow_in(state)))
 
     def _flow(self, state: State) -> View:
-        flow, style = _flow(state), self._style(state)
+        flow, style = flow_in(state), self._style(state)
         graph = flow_graph("Flow graph", model_of(flow), state.time, style, doubtful=_doubtful(flow, state.time))
-        course = courses.time_course(self._courses(state), _default_cluster(state), state.time, style.height)
+        course = courses.time_course(self._courses(state), default_cluster(state), state.time, style.height)
         charts = (estimates.journey_times, estimates.residence_times)
         return View([graph, course, *self.memo("times", [flow], lambda: [draw({"": flow}) for draw in charts])])
 
     def _what_if(self, state: State) -> View:
-        baseline, style, edited = _model(state), self._style(state), _scenario(state)
+        baseline, style, edited = model_in(state), self._style(state), edited_model(state)
         model, gone = edited.knocked_out(state.ablated), edited.graph.members(state.ablated)
 
         days = courses.drawn_days(baseline)
@@ -232,7 +246,7 @@ class HspcWidget(AnalysisWidget):
             flow_graph("Edited graph", model, day, style, baseline=baseline, gone=gone),
             courses.effect(ratios, baseline.start_time, day, style.height, style.labels),
         ]
-        changed = _changes(state) or state.ablated
+        changed = changed_rates(state) or state.ablated
         notes: list[str] = (
             [] if changed else ["Nothing is changed yet. Move a rate, add or cut an edge, or ablate a compartment."]
         )
@@ -251,7 +265,7 @@ class HspcWidget(AnalysisWidget):
         return View(panels, notes=[*notes, *_on_refit(state)], tables=tables)
 
     def _fit(self, state: State) -> View:
-        flow = _flow(state)
+        flow = flow_in(state)
         if not isinstance(flow, FlowFit):
             return View([estimates.rates({"": flow}, 1.0)], notes=["These rates come with no intervals."])
         source = flow.estimates.attrs.get("intervals", "curvature")
@@ -352,80 +366,6 @@ def _reasons_against(state: State) -> dict[str, dict[str, Any]]:
 def _is_example(result: Any) -> bool:
     """Only the example's counts have a ready-made second condition and trajectory."""
     return isinstance(result, FlowFit) and result.simulated and result.counts.equals(hspc.example().counts)
-
-
-def _flow(state: State) -> FlowFit | FlowModel:
-    return state.result.model if isinstance(state.result, ChangeSearch) else state.result
-
-
-def _model(state: State) -> FlowModel:
-    if isinstance(state.result, TrajectoryFit):
-        raise InputError("This needs a flow graph, and the widget shows a trajectory.")
-    return model_of(_flow(state))
-
-
-def _fit(state: State) -> FlowFit:
-    if not isinstance(state.result, FlowFit):
-        raise InputError("This needs counts. Open the widget on a result of hspc.fit.")
-    return state.result
-
-
-def _rates(model: FlowModel) -> dict[str, float]:
-    graph = model.graph
-    slots = np.hstack([graph.rate_slots, graph.proliferation_slots]).ravel()
-    return {graph.names[slot]: float(model.values[slot]) for slot in slots[graph.used[slots]]}
-
-
-def _changes(state: State) -> dict[str, float]:
-    fitted = _rates(_model(state))
-    return {name: value for name, value in state.rates.items() if value != fitted.get(name, 0.0)}
-
-
-def _scenario(state: State) -> FlowModel:
-    return _model(state).edited(_changes(state))
-
-
-def _chosen_edge(state: State) -> str:
-    if state.source == state.target:
-        raise InputError("An edge needs two different compartments.")
-    return f"{state.source}->{state.target}"
-
-
-def _pace(model: FlowModel) -> float:
-    return 2 / (model.end_time - model.start_time)
-
-
-def _clusters(model: FlowModel, compartment: str) -> list[str]:
-    return [model.graph.observed_as[model.graph.compartments.index(compartment)]]
-
-
-def _default_cluster(state: State) -> str:
-    graph = _model(state).graph
-    return graph.observed_as[graph.reached[min(int(graph.in_root.sum()), len(graph.reached) - 1)]]
-
-
-def _focus(state: State) -> str:
-    return next(
-        (name for name in state.selection[::-1] if name in _model(state).graph.clusters), _default_cluster(state)
-    )
-
-
-def _rate_sliders(state: State) -> dict[str, dict[str, Any]]:
-    """A slider for every rate and for the edge about to be added; those of the selected cluster are shown."""
-    model = _model(state)
-    graph, fitted = model.graph, _rates(model)
-    own = [name for name, seen in zip(graph.compartments, graph.observed_as, strict=True) if seen == _focus(state)]
-    shown = {f"proliferation {name}" for name in own} | {f"{a}->{b}" for a in own for b in graph.compartments}
-    items = {}
-    for name in {**fitted, **state.rates, f"{state.source}->{state.target}": 0}:
-        reach = float(f"{max(3 * abs(fitted.get(name, 0)), 5 * _pace(model)):.1g}")
-        items[name] = {
-            "label": name.replace("->", " → "),
-            "low": -reach if name.startswith("proliferation ") else 0,
-            "high": reach,
-            "hidden": name.partition(" phase ")[0] not in shown or name not in {**fitted, **state.rates},
-        }
-    return items
 
 
 def _doubtful(flow: FlowFit | FlowModel, time: float) -> Any:

@@ -8,7 +8,8 @@ from ..core import InputError
 from ..io import csv_text
 from .controls import Action, Button
 from .jobs import LOCK
-from .reactive import Reactive, Request
+from .reactive import Reactive
+from .request import Request
 from .rules import Values
 from .state import State, differs
 

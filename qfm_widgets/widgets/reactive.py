@@ -8,8 +8,8 @@ draw a sketch, such as another tab or a preview; a sketch changes no state.
 
 import itertools
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,21 +20,9 @@ from ..core import Cancelled, InputError
 from .controls import Action
 from .drawing import Drawing
 from .jobs import LOCK, Job
+from .request import Request, work_off
 from .rules import Rules
 from .state import State, differs
-
-
-@dataclass(eq=False)
-class Request:
-    name: str  # of the control or button, beside which a refusal is shown
-    apply: Callable[[State], State]  # quick, unlike the action
-    action: Action | None = None
-    gesture: tuple[str, ...] = ()  # of the waiting moves of one slider or mark, only the last is kept
-    generation: int = 0
-    error: BaseException | None = None
-
-
-Outcome = tuple[Drawing | None, dict[Request, BaseException]]
 
 
 class _ResultTrait(traitlets.TraitType):
@@ -236,31 +224,8 @@ class Reactive(Rules, anywidget.AnyWidget):
     def _next_job(self) -> Job:
         edits = list(itertools.takewhile(lambda request: not request.action, self._queue))
         self._batch = edits or self._queue[:1]
-        self._job = Job(partial(self._work_off, self._settled.state, self._batch), self._on_news)
+        self._job = Job(partial(work_off, self, self._render, self._settled.state, self._batch), self._on_news)
         return self._job
-
-    def _work_off(self, state: State, batch: list[Request]) -> Outcome:
-        """Compute and draw the requests together. If that fails, one at a time, so that only bad ones are refused."""
-        try:
-            after = state
-            for request in batch:
-                after = replace(request.apply(after), generation=request.generation)
-            after = self._computed(after)
-            if action := batch[0].action:
-                after = self._acted(after, action)
-            return self._render(after), {}
-        except Cancelled:
-            raise
-        except Exception as error:
-            if len(batch) == 1:
-                return None, {batch[0]: error}
-        drawing = None
-        errors: dict[Request, BaseException] = {}
-        for request in batch:
-            drawn, failed = self._work_off(drawing.state if drawing else state, [request])
-            drawing = drawn or drawing
-            errors |= failed
-        return drawing, errors
 
     def _on_news(self, job: Job) -> None:
         if job is not self._job:

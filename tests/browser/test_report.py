@@ -77,6 +77,15 @@ def test_selection_is_linked_and_other_controls_are_off(opened, tmp_path):
     expect(tab.widget(0).root.get_by_role("checkbox")).to_be_disabled()
 
 
+def test_a_linked_fate_map_follows_its_trees_slider(opened, examples):
+    tab = opened(examples)
+    tree, fate_map = (tab.widget(WORDS.index(word)) for word in ("phylotime", "icefase"))
+    before = fate_map.figure("States").inner_text()
+    with fate_map.redrawn():
+        tree.control("total_time").get_by_role("slider").fill("0")
+    assert fate_map.figure("States").inner_text() != before
+
+
 def test_hostile_names_stay_text(opened, tmp_path):
     run = qw.fatemap.simulate(qw.fatemap.random(4, rng=0), cells_per_type=10, rng=0)
     names = [f"{HOSTILE}{cell}" for cell in run.barcodes["cell"].values]
