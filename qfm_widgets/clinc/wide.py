@@ -41,8 +41,9 @@ def read_wide(table: Table, columns: Columns) -> Counts:
         if clone_column is None and _numbers_the_rows(values):
             raise table.error(f"it numbers the rows. Pass columns={{'clone': {name!r}}}.", column=name)
         blanks += int(np.isnan(values).sum())
-        by_type[name] = Column.of(name, np.nan_to_num(values))
-        sizes[by_type[name].rows] += by_type[name].cells
+        values = np.nan_to_num(values) if blanks else values
+        by_type[name] = Column.of(name, values)
+        sizes += values
     if blanks:
         table.log.note(remark("codes", f"{counted(blanks, 'empty entry was', 'empty entries were')} read as no cells."))
     if clone_column is None:

@@ -110,7 +110,7 @@ def _large_grid(path: Path, head: list[str], separator: str, encoding: str) -> p
     except pa.ArrowInvalid:
         return None
     # A quote that is never closed makes one cell of the rest of the file.
-    unclosed = len(body) and "\n" in body[-1][-1].as_py()
+    unclosed = any(row.text.count('"') % 2 for row in odd_rows) or (len(body) and "\n" in body[-1][-1].as_py())
     last_rows = range(len(head) + len(body) - _HEAD_LINES, len(head) + len(body) + _HEAD_LINES + 1)
     if unclosed or any(row.number not in last_rows for row in odd_rows):
         return None

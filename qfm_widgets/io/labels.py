@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..core import Bools, Floats, InputError, Ints, Names, caution, counted, listing, look_alike, remark
 from .entries import BLANKS, is_number
 from .table import Table
-from .values import all_match
+from .values import barcode_codes
 
 _PLACEHOLDERS = [
     *map(re.escape, sorted(BLANKS)),
@@ -64,19 +64,14 @@ def clone_levels(table: Table, column: str, sizes: Floats | None = None) -> tupl
 
 def lineage_codes(table: Table, column: str, what: str = "lineage") -> tuple[Ints, Bools]:
     """A code for each row's lineage, and which rows have none. One may dwarf all others, so among numbers 0 is one."""
-    if not table.missing and _holds_only_barcodes(table.frame[column]):
-        return pd.factorize(table.frame[column])[0], np.zeros(len(table), dtype=bool)
+    if not table.missing and (codes := barcode_codes(table.frame[column])) is not None:
+        return codes, np.zeros(len(table), dtype=bool)
     codes, names = table.levels(column)
     blank = placeholders(names, table.keep)
     if _zero_among_words(table, names[~blank]):
         blank |= names == "0"
     codes, names = _blanked(table, column, what, codes, names, blank)
     return codes, (names == "")[codes]
-
-
-def _holds_only_barcodes(column: pd.Series) -> bool:
-    """Millions of plain barcodes need not become Python's strings just to be told apart."""
-    return all_match(column, "^[ACGTN]{4,}$") or all_match(column, "^[0-9]+$") or all_match(column, r"^\w+[0-9]$")
 
 
 def placeholders(names: Names, keep: Collection[str] = ()) -> Bools:

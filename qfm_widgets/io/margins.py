@@ -28,6 +28,7 @@ _TOOLKIT = re.compile(
     r"|.*(snnres\d+|pseudotime)|(orig)?ident|phase|(s|g2m|doublet)score|(umap|tsne)\d"
 )
 _MOST_COLUMNS_CHECKED = 50
+_MOST_ROWS_SUMMED = 200_000  # a longer table comes from a program, which would label its totals
 
 
 def with_one_index(table: Table) -> Table:
@@ -97,6 +98,8 @@ def _is_summary(table: Table, row: int, n_data_rows: int) -> bool:
         return True
     has_names = any(map(is_word, table.frame.iloc[0, :3]))
     is_labelled = bool(_SUMMARY.fullmatch(label) and (label or has_names))
+    if not is_labelled and len(table) > _MOST_ROWS_SUMMED:
+        return False
     matches = 0
     for header in table.columns[:_MOST_COLUMNS_CHECKED]:
         if header == "" or is_word(table.frame[header].iloc[row]):

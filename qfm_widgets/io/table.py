@@ -260,6 +260,9 @@ class Table:
         texts = [value for value in distinct if isinstance(value, str)]
         joined = "".join(texts)
         plain = self._expects_points and "," not in joined
+        # Among a worksheet's numbers, the text 1.250 was typed where the point is not the decimal mark.
+        if plain and not self.decimal and 0 < len(texts) < len(distinct) and "." in joined:
+            plain = bool(certain_marks([text for text in texts if "." in text]))
         if plain and "_" not in joined:
             try:
                 return np.array([*distinct, np.nan], dtype=float)[codes]

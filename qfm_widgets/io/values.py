@@ -20,10 +20,27 @@ DATE = re.compile(rf"\d{{4}}-\d\d-\d\d( 00:00:00)?|\d\d?-({_MONTHS})(-\d+)?|({_M
 
 def distinct_values(column: pd.Series) -> tuple[Ints, list[Any]]:
     """Codes into a column's distinct values; -1 where pandas marks a value as missing."""
+    if (strings := _arrow_strings(column)) is not None and len(strings) and not strings.null_count:
+        codes, texts = _encoded(strings)
+        return codes, texts.to_numpy(zero_copy_only=False).tolist()
     if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
         column = column.map(_hashable)
     codes, distinct = pd.factorize(column)
     return codes, distinct.tolist()
+
+
+def _encoded(strings: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """All chunks share one dictionary, so their codes need only be joined; pandas would merge a copy for each."""
+    chunks = strings.dictionary_encode().chunks
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+    return codes, chunks[-1].dictionary
+
+
+def barcode_codes(column: pd.Series) -> Ints | None:
+    """Codes into a large file's column if it holds nothing but barcodes, which need not become Python's strings."""
+    if not _all_match(column, r"^([ACGTN]{4,}|\w*[0-9])$"):
+        return None
+    return _encoded(_arrow_strings(column))[0]
 
 
 def _hashable(value: Any) -> Any:
@@ -35,7 +52,7 @@ def _hashable(value: Any) -> Any:
 def name_levels(column: pd.Series) -> tuple[Ints, Names]:
     """Codes into a column's distinct names, which always include "" for an empty cell."""
     codes, distinct = distinct_values(column)
-    if all_match(column, _PLAIN_NAME) and not distinct[0].endswith(".0"):
+    if len(distinct) > 1000 and _all_match(column, _PLAIN_NAME) and not distinct[0].endswith(".0"):
         return codes, np.array([*distinct, ""], dtype=object)
     names = [as_name(value) for value in distinct]
     # pandas writes whole numbers as 1.0 once a column has a gap.
@@ -45,7 +62,7 @@ def name_levels(column: pd.Series) -> tuple[Ints, Names]:
     return merged[codes], levels
 
 
-def all_match(column: pd.Series, pattern: str) -> bool:
+def _all_match(column: pd.Series, pattern: str) -> bool:
     """Whether a column is one of a large file, and a pattern is found in all its cells."""
     strings = _arrow_strings(column)
     if strings is None or not len(strings) or strings.null_count:

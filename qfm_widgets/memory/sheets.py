@@ -26,6 +26,7 @@ def read_sheet(table: Table, interval: float | None) -> tuple[Floats, float]:
         table.log.note(remark("left_out", text))
     values = {column: _column(body, column, headers[column]) for column in body.columns if column not in summaries}
     filled = [column for column in values if not np.isnan(values[column]).all()]
+    _check_orientation(table, np.array([values[column] for column in filled], ndmin=2))
     first_frame = np.array([values[column][0] for column in filled])
     if len(filled) > 5 and _counts_up(first_frame) and first_frame[1] - first_frame[0] == 1:
         table.log.note(remark("left_out", f"Row {body.frame.index[0]} numbers the columns, and was left out."))
@@ -37,7 +38,6 @@ def read_sheet(table: Table, interval: float | None) -> tuple[Floats, float]:
     _check_partners(table, list(values), filled)
     sheet = np.array([values[column] for column in filled])
     sheet[sheet == 0] = np.nan
-    _check_orientation(table, sheet)
     if interval is None:
         raise table.error(f"a sheet with two columns a pair does not say how far apart its rows are. {NEEDS_INTERVAL}")
     table.assign_role("cells, two to a pair", filled)
@@ -114,6 +114,7 @@ def _check_partners(table: Table, columns: list[str], filled: list[str]) -> None
 
 def _check_orientation(table: Table, sheet: Floats) -> None:
     """`sheet` is (cell, frame). A cell changes less from frame to frame than it differs from another pair's cell."""
+    sheet = np.where(sheet == 0, np.nan, sheet)
     in_time = np.abs(np.diff(sheet, axis=1))
     between_pairs = np.abs(sheet[2:] - sheet[:-2])
     if np.isnan(in_time).all() or np.isnan(between_pairs).all():

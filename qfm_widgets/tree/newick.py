@@ -32,7 +32,7 @@ _NEEDS_QUOTES = re.compile(r"[^A-Za-z0-9.+\-]")
 # Signs of Newick, and characters that no path can hold.
 _IS_TEXT = re.compile(r"[(;\n\0\ud800-\udc7f\udd00-\udfff]|\A\s*\Z")
 # The ending of a file's name, which may hold brackets.
-_IS_PATH = re.compile(r"[^;\n\0\ud800-\udfff]*[^)]\.(nwk|newick|nw|nh|nhx|tre|trees?|treefile|nex|nexus|txt|gz)", re.I)
+_IS_PATH = re.compile(r"[^;\n\0\ud800-\udfff]+\.(nwk|newick|nw|nh|nhx|tre|trees?|treefile|nex|nexus|txt|gz)", re.I)
 _STRAYS = {"'": "this quote is never closed", "[": "this comment is never closed", "]": "this ']' closes no comment"}
 
 

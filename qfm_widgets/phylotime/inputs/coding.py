@@ -19,7 +19,7 @@ _ODD_NUMBER = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]\d+)?|-([3-9]|\d\d+)|\(\d\)
 # Programs differ on whether these mean "read and unchanged" or "not read".
 _UNCLEAR = re.compile(
     r"none|wt|wild[ _-]?type|un(mutated|edited|cut|modified|known)|no[ _-]?(edit|indel|mutation)|intact|"
-    r"ref(erence)?|missing|dropout|silenced|true|false",
+    r"ref(erence)?|missing|dropout|silenced|true|false|-?inf",
     re.IGNORECASE,
 )
 # Cassiopeia's ambiguous states, as Python prints them or as it saves them.

@@ -141,7 +141,7 @@ def _site_headers(table: Table, headers: list[str]) -> list[str]:
     sizes = Counter(stems.values())
     in_series = [header for header in sites if sizes[stems[header]] > 1 and re.search("[#@]", stems[header])]
     called_sites = [header for header in sites if _SITE_NAME.fullmatch(header_key(header))]
-    if len(called_sites) > 1 and 2 * len(set(called_sites) & set(in_series)) > len(in_series):
+    if set(called_sites) & set(in_series):
         return called_sites
     if len(in_series) >= max(3, 0.75 * len(sites)):
         return in_series
