@@ -123,7 +123,7 @@ def _read_counts(table: Table, columns: Columns, are_cells: bool = False) -> Cou
 def _with_clusters(table: Table, column: str) -> Table:
     """The rows whose cluster is not a placeholder such as "unassigned". An empty one is refused later."""
     codes, names = type_levels(table, column)
-    is_placeholder = (names == "")[codes] & (table.names(column, blank=True) != "")
+    is_placeholder = (names == "")[codes] & (replace(table, missing=()).names(column, blank=True) != "")
     if is_placeholder.all():
         raise table.error("no row has a cluster.", column=column)
     return table.rows(~is_placeholder)

@@ -11,11 +11,11 @@ from .entries import as_name, header_key, is_word
 from .table import Table
 
 _TOTALS = ("total", "totals", "grand total", "subtotal", "sum")
-_TOTAL = re.compile(r"(grand |sub)?totals?( \w+)?:?|sum:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?( (cells?|counts?|reads|umis?|number|clones))?:?|sum:?", re.IGNORECASE)
 # These may also be names, as ALL is a leukaemia's, so their values must bear them out.
 _SUMMARY = re.compile(
     r"|all|overall|margins?|\(all\)|(row|col)?[ _.]?(sums?|totals?|means?)|average|avg|median|sd|stdev|std|sem|"
-    r"min|max|count|n|gesamt|summe|σ",
+    r"total .*|min|max|count|n|gesamt|summe|σ",
     re.IGNORECASE,
 )
 _AVERAGE = re.compile(r"(mean|average|median):?", re.IGNORECASE)
@@ -157,23 +157,24 @@ def is_toolkit_column(header: str) -> bool:
 
 def summary_columns(columns: Mapping[str, Floats]) -> list[str]:
     """Which columns of counts are the sum or the mean of the others, row by row, whatever they are called."""
-    found = [name for name in columns if is_total(name)]
-    rest = {name: values for name, values in columns.items() if name not in found}
+    by_name = [name for name in columns if is_total(name)]
+    rest = [name for name in columns if name not in by_name]
     suspects = [name for name in rest if is_summary_name(name)]
-    total = sum(rest.values())
-    without_suspects = total - sum(rest[name] for name in suspects)
-    for name, values in rest.items():
-        if name in suspects:
-            others = without_suspects
-            n_others = len(rest) - len(suspects)
-        else:
-            others = total - values
-            n_others = len(rest) - 1
-        if n_others < 2 or np.ptp(values) == 0 or (name not in suspects and np.count_nonzero(values) < 3):
-            continue
-        if sum(np.array_equal(values, column) for column in rest.values()) > 2:  # equal columns are their own mean
-            continue
-        rounding = 0.051 if name in suspects else 0
-        if np.allclose(values, others, rtol=1e-5) or np.allclose(values, others / n_others, 1e-5, rounding):
-            found.append(name)
-    return found
+    # A sum and a mean often stand side by side, so each must be compared with the data without the other.
+    for group in (suspects, rest[-2:], *([name] for name in rest)):
+        data = [columns[name] for name in rest if name not in group]
+        if group and all(_sums_up(columns[name], data, name in suspects) for name in group):
+            return [*by_name, *group]
+    return by_name
+
+
+def _sums_up(values: Floats, data: list[Floats], is_suspect: bool) -> bool:
+    if len(data) < 2 or np.ptp(values) == 0:
+        return False
+    if not is_suspect and (np.count_nonzero(values) < 3 or any(np.array_equal(values, other) for other in data)):
+        return False
+    total = np.sum(data, axis=0)
+    rounding = 0.051 if is_suspect else 0.0051
+    return np.allclose(values, total, rtol=1e-5) or np.allclose(
+        values, total / len(data), 1e-5, rounding * (total >= 1)
+    )

@@ -227,9 +227,7 @@ def _start_clones(clones: Clones, given: TableLike | None, settings: dict[str, A
     model = replace(model, founders=1, labels_per_cell=1.0)
     if settings["free"] is None:
         settings["free"] = default_free(model)
-    return CloneResult(
-        experiment=clones, receipt=clones.receipt, model=model, settings=settings, seed=settings["rng"]
-    ).revised()
+    return CloneResult(experiment=clones, model=model, settings=settings, seed=settings["rng"]).revised()
 
 
 def _start_organoids(
@@ -257,6 +255,4 @@ def _start_organoids(
     if settings["free"] is None:
         settings["free"] = usual_free(experiment, model, settings["method"])
     settings["labels_per_cell"] = model.labels_per_cell
-    return SanResult(
-        experiment=experiment, receipt=experiment.receipt, model=model, settings=settings, seed=settings["rng"]
-    )
+    return SanResult(experiment=experiment, model=model, settings=settings, seed=settings["rng"])

@@ -135,6 +135,7 @@ class RateFit(Result):
             settings=merged,
             seed=self.seed,
             simulated=self.experiment.simulated,
+            receipt=self.experiment.receipt,
         )
         self._lend_data(changed)
         return changed._lend(replace(changed, notes=changed.input_notes()), "data", "samples")

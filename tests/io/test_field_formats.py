@@ -121,6 +121,7 @@ CLONES = pd.DataFrame({"clone": list("aaaabbbcc"), "type": list("AABCABCAC")})
         pd.crosstab(CLONES["clone"], CLONES["type"], margins=True, margins_name="Zusammen").iloc[::-1],
         pd.crosstab(CLONES["clone"], CLONES["type"], margins=True).stack().rename("n").reset_index(),
         pd.crosstab(CLONES["clone"], CLONES["type"]).assign(Remarks="checked", nCount_RNA=[900, 70, 80]),
+        pd.crosstab(CLONES["clone"], CLONES["type"]).assign(s=[4, 3, 2], m=[1.33, 1, 0.67]),
         CLONES.assign(n=CLONES.groupby("clone").transform("size")),
         pd.concat([CLONES, pd.DataFrame({"clone": ["-1", "a"], "type": ["A", "unassigned"]})]),
     ],
