@@ -144,6 +144,6 @@ def clones(count: int) -> None:
 
 
 if __name__ == "__main__":
-    study, usual = {"intervals": (intervals, 30), "neutrality": (neutrality, 100), "clones": (clones, 40)}[sys.argv[1]]
+    study, usual = {"intervals": (intervals, 24), "neutrality": (neutrality, 60), "clones": (clones, 16)}[sys.argv[1]]
     with qw.watch():
         study(int(sys.argv[2]) if len(sys.argv) > 2 else usual)

@@ -45,7 +45,7 @@ SIZES, POWER_LAW, LINEAGES, COMPETITION, POSTERIOR, MODEL, DATA = TABS = (
 _TABS_FOR = {san.SanResult: TABS, san.CloneResult: (SIZES, POSTERIOR, MODEL), san.Comparison: ("Differences",)}
 _VERDICTS = {
     "rejected": "Lineages differ by more than chance.",
-    "not rejected": "Chance is enough to explain how lineages differ.",
+    "not rejected": "No sign that lineages differ by more than chance.",
     "undetermined": "The model fits too badly to test neutrality.",
 }
 _MEASURED = "Empty for the measured value of each day."

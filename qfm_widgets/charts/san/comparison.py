@@ -52,8 +52,11 @@ def _intervals() -> Any:
         color=alt.Color("finding:N", title=None, scale=colours),
         tooltip=["rate:N", *tips],
     )
-    title = "Difference (per cell and day)"
-    bars = base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=title), x2="high:Q")
-    dots = base.mark_circle(size=60, opacity=1).encode(x=alt.X("difference:Q", title=title))
+    # Linear near zero and logarithmic beyond, so that one wide interval does not hide the others.
+    scale = alt.Scale(type="symlog", constant=0.005)
+    axis = alt.Axis(values=[-10, -1, -0.1, -0.01, 0, 0.01, 0.1, 1, 10], format="~g")
+    place: dict[str, Any] = {"title": "Difference (per cell and day)", "scale": scale, "axis": axis}
+    bars = base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", **place), x2="high:Q")
+    dots = base.mark_circle(size=60, opacity=1).encode(x=alt.X("difference:Q", **place))
     zero = chart("rows").transform_sample(1).mark_rule(color=INK).encode(x=alt.datum(0))
     return bars + dots + zero

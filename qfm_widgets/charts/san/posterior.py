@@ -104,13 +104,15 @@ def rate_table(result: RateFit) -> Panel:
         table = pd.concat([table, spread.set_axis(["spread"])])
     headers = {"best": "Best", "median": "Median", "low": "2.5%", "high": "97.5%"}
     rows = table[list(headers)].map(significant).rename(columns=headers)
-    rows["R-hat"] = table.rhat.round(3)
+    rows["R-hat"] = table.rhat.map("{:.3f}".format, na_action="ignore").fillna("")
     rows["ESS"] = table.ess.round()
     rows["Determined"] = table.determined.map({True: "yes", False: "no"}).fillna("")
     if "doubt" in table:
         rows["Determined"] += table.doubt.fillna("").map(lambda doubt: doubt and f": {doubt}")
     caption = "Rates are per cell and day. Quote only what is determined."
-    return table_panel("Rates", caption, rows.rename(index=rate_label).rename_axis("Quantity").reset_index())
+    return table_panel(
+        "Rates", caption, rows.rename(index=rate_label).rename_axis("Quantity").reset_index(), height=460
+    )
 
 
 def _draws(result: RateFit) -> np.ndarray:

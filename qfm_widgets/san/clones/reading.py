@@ -88,11 +88,7 @@ class Clones(Record):
         if given is not None:
             least = check_count("least_size", given, 1, min(cells.max(), 500))
             if small := clones[cells < least].sum():
-                return least, [
-                    remark(
-                        "left_out", f"{counted(small, 'clone was', 'clones were')} left out, as under {least} cells."
-                    )
-                ]
+                return least, [remark("left_out", f"Left out {counted(small, 'clone')} of under {least} cells.")]
             return least, []
         least = int(cells.min())
         if least == 1 or least > 500 or clones[cells == least].sum() < _COMMON:
@@ -149,7 +145,7 @@ def read_clones(clones: TableLike, *, group: str | None = None, columns: dict[st
         copies = table.numbers(column, minimum=0, whole=True)
     notes = []
     if empty := int(np.count_nonzero(~(cells > 0))):
-        notes.append(remark("left_out", f"{counted(empty, 'row was', 'rows were')} left out, as without cells."))
+        notes.append(remark("left_out", f"Left out {counted(empty, 'row')} without cells."))
     seen = (cells > 0) & (copies > 0)
     if not seen.any():
         raise table.error("no clone has any cells.", column=size_column)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core import Floats, Note, caution, checkpoint, counted
+from ...core import Floats, Note, caution, checkpoint
 from ..estimates import QUANTILES
 from ..fitted import MISFIT, RateFit
 from ..posterior.target import Target
@@ -109,7 +109,7 @@ class CloneResult(RateFit):
             listed = ", ".join(f"{day:g}" for day in days[:12])
             yield caution(
                 MISFIT,
-                f"The model does not fit {counted(len(days), 'day')} ({listed}): its share of clones up to some size "
+                f"The model does not fit {'day' if len(days) == 1 else 'days'} {listed}: its share of clones up to some size "
                 f"is off by as much as {table.distance.max().item():.0%}. So no rate is determined. Animals may "
                 "differ, rates may change with time, or the model may lack an event.",
             )
