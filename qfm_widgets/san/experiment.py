@@ -55,8 +55,8 @@ class Experiment(Record):
     Examples
     --------
     >>> from qfm_widgets.san import example
-    >>> example().experiment
-    <Experiment: 12 organoids sequenced on 4 days>
+    >>> example().experiment.summary()
+    '12 organoids sequenced on 4 days'
     """
 
     kind = "san.experiment"

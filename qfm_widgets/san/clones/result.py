@@ -106,10 +106,10 @@ class CloneResult(RateFit):
     def misfit_notes(self) -> Iterator[Note]:
         table = self.by_day
         if len(days := table.day.to_numpy()[~table.fits.to_numpy()]):
-            listed = ", ".join(f"{day:g}" for day in days[:12])
+            listed = ("day " if len(days) == 1 else "days ") + ", ".join(f"{day:g}" for day in days[:12])
             yield caution(
                 MISFIT,
-                f"The model does not fit {'day' if len(days) == 1 else 'days'} {listed}: its share of clones up to some size "
+                f"The model does not fit {listed}: its share of clones up to some size "
                 f"is off by as much as {table.distance.max().item():.0%}. So no rate is determined. Animals may "
                 "differ, rates may change with time, or the model may lack an event.",
             )
