@@ -3,6 +3,9 @@
 from .api import fit, refit
 from .correlation import correlation
 from .examples import EXAMPLE_MODELS, example, example_genes
+from .expression.api import fit_tree
+from .expression.result import TreeMemory
+from .expression.simulation import simulate_expression
 from .families import FamilyResult, fit_families
 from .half_life import fit_half_life
 from .likelihood import log_likelihood
@@ -13,7 +16,27 @@ from .simulation import simulate, simulate_lineage
 from .traces import Traces, random_pairs
 
 __all__ = [
-    "EXAMPLE_MODELS", "FamilyResult", "GeneFits", "MemoryResult", "Model", "Traces", "correlation", "decay_curves",
-    "example", "example_genes", "fit", "fit_families", "fit_half_life", "log_likelihood", "random_pairs",
-    "read", "refit", "simulate", "simulate_lineage", "starting_at",
+    "EXAMPLE_MODELS",
+    "FamilyResult",
+    "GeneFits",
+    "MemoryResult",
+    "Model",
+    "Traces",
+    "TreeMemory",
+    "correlation",
+    "decay_curves",
+    "example",
+    "example_genes",
+    "fit",
+    "fit_families",
+    "fit_half_life",
+    "fit_tree",
+    "log_likelihood",
+    "random_pairs",
+    "read",
+    "refit",
+    "simulate",
+    "simulate_expression",
+    "simulate_lineage",
+    "starting_at",
 ]  # fmt: skip

@@ -1,0 +1,1 @@
+"""Memory of gene expression, from a lineage tree whose cells were each measured once."""
