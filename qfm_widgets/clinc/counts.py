@@ -55,14 +55,34 @@ def by_column(matrix: Any, types: Sequence[str]) -> dict[str, Column]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts(Record):
-    """Cells of each clone in each type, as compressed rows. Types are in falling order of their cells."""
+    """How many cells of each type each clone has: what `read` returns, and `infer` takes as it is.
+
+    Attributes
+    ----------
+    matrix : scipy.sparse.csr_array
+        The cells, by clone and type. `starts`, `columns` and `cells` are its compressed rows.
+    types : array of str
+        In falling order of their cells.
+    clones : array of str or None
+        None if the rows have no names.
+    notes, receipt : tuple of str
+        What was left out, and what was taken from the input.
+    colours : dict
+        Each type's colour, if the input is an AnnData that has them.
+
+    Examples
+    --------
+    >>> from qfm_widgets.clinc import read
+    >>> read({"clone": ["x", "x", "x", "y"], "type": ["A", "B", "B", "C"]}).types.tolist()
+    ['B', 'A', 'C']
+    """
 
     kind = "clinc.counts"
     starts: NDArray[np.int32]
     columns: NDArray[np.int32]
     cells: NDArray[np.float32]
     types: NDArray[np.object_]
-    clones: NDArray[np.object_] | None  # None if the rows have no names
+    clones: NDArray[np.object_] | None
     notes: tuple[Note, ...] = ()
     receipt: tuple[str, ...] = ()
     colours: Mapping[str, str] = field(default_factory=dict)

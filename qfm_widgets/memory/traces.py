@@ -34,12 +34,34 @@ FEWEST_PAIRS, FEWEST_FRAMES = 3, 5
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Traces(Result):
-    """One gene's pairs, as `read` returns them. Every function of this package takes them as they are."""
+    """A reporter's level in pairs of related cells: what `read` returns, and every function of this package takes.
+
+    Attributes
+    ----------
+    values : DataArray (pair, cell, frame)
+        The signal, in the camera's units; NaN in gaps and after a trace's end.
+    ages : array (pair, cell)
+        Each cell's age in frames at frame 0. It is above 0 for the elder of two neighbours.
+    frame_interval : float
+        The hours from one frame to the next.
+    relation : str
+        "sisters", "mother-daughter", "neighbours" or "random".
+    gene : str
+        The gene's name, or "" if none was given.
+    receipt : tuple of str
+        What was taken from the input.
+
+    Examples
+    --------
+    >>> from qfm_widgets.memory import Model, simulate
+    >>> simulate(Model(), 20, rng=0).values.sizes["pair"]
+    20
+    """
 
     kind = "memory.traces"
-    values: xr.DataArray  # (pair, cell, frame); NaN in gaps and after a trace's end
-    ages: np.ndarray  # (pair, cell): each cell's age in frames at frame 0; above 0 for the elder of two neighbours
-    frame_interval: float  # hours
+    values: xr.DataArray
+    ages: np.ndarray
+    frame_interval: float
     relation: str = SISTERS
     gene: str = ""
 
