@@ -11,9 +11,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...core import check_limit, inline_kernel, iter_tasks, kernel, vector_kernel
+from ...core import Bools, Floats, Ints, check_limit, inline_kernel, iter_tasks, kernel, vector_kernel
 from ..model import Model
 from ..posterior.simd import WIDTH, load, positive_bits, store
 
@@ -34,25 +33,28 @@ _AREA = np.gradient(_GRID) / np.maximum(_WEIGHT, _WEIGHT[1])
 class _Curves(NamedTuple):
     """Rows 0..sites-1 of `table` are for a gap against the rarer kind, the next for two gaps, the rest for alleles."""
 
-    states: NDArray[np.int32]  # shared alleles as rows of `table`, 1 for an allele that no other cell has
-    rarer: NDArray[np.bool_]  # whether the entry is of its site's rarer kind, mutated or unmutated
-    cells: NDArray[np.float32]
-    table: NDArray[np.float32]
+    states: Ints  # shared alleles as rows of `table`, 1 for an allele that no other cell has
+    rarer: Bools  # whether the entry is of its site's rarer kind, mutated or unmutated
+    cells: Floats
+    table: Floats
 
 
-def log_likelihood(model: Model, a: int, b: int, since: NDArray[np.float64]) -> NDArray[np.float64]:
+def log_likelihood(model: Model, a: int, b: int, since: Floats) -> Floats:
     """The log-probability of the barcodes of cells `a` and `b`, given the time since their common ancestor."""
     both = (model.states[a] >= 0) & (model.states[b] >= 0)
-    first, second, rate = model.states[a, both], model.states[b, both], model.rates[both]
+    first = model.states[a, both]
+    second = model.states[b, both]
+    rate = model.rates[both]
     since = since[:, None]
-    mutated, intact = -np.expm1(-rate * since), np.exp(-rate * (1 - since))
+    mutated = -np.expm1(-rate * since)  # after the ancestor
+    intact = np.exp(-rate * (1 - since))  # in the ancestor
     apart = [np.where(state > 0, model.priors[state] * mutated, np.exp(-rate * since)) for state in (first, second)]
     inherited = np.where(first == second, model.priors[first] * (1 - intact), 0)
     with np.errstate(divide="ignore"):
         return np.log(intact * apart[0] * apart[1] + inherited).sum(axis=1)
 
 
-def condensed_times(model: Model, executor: Executor | None = None) -> NDArray[np.float64]:
+def condensed_times(model: Model, executor: Executor | None = None) -> Floats:
     """All pair times, in the order of SciPy's condensed distance matrices."""
     n = len(model.states)
     check_pairs(n)
@@ -70,12 +72,12 @@ def check_pairs(cells: int) -> None:
     check_limit("cells for a table of all pairs", cells, MAX_CELLS, advice)
 
 
-def _blocks(model: Model, executor: Executor | None) -> Iterator[NDArray[np.float32]]:
+def _blocks(model: Model, executor: Executor | None) -> Iterator[Floats]:
     starts = range(0, len(model.states), _TILE)
     return iter_tasks(partial(_block, _curves(model)), starts, label="Pair times", executor=executor)
 
 
-def _block(curves: _Curves, start: int) -> NDArray[np.float32]:
+def _block(curves: _Curves, start: int) -> Floats:
     """The times between one tile of cells and all the cells from `start` on."""
     times = np.empty((len(curves.states) - start, min(_TILE, len(curves.states) - start)), np.float32)
     starts, members = _index_tile(curves, slice(start, start + _TILE))
@@ -84,9 +86,12 @@ def _block(curves: _Curves, start: int) -> NDArray[np.float32]:
 
 
 def _curves(model: Model) -> _Curves:
-    states, rate = model.states, model.rates[:, None]
+    states = model.states
+    rate = model.rates[:, None]
     shared = np.flatnonzero(np.bincount(np.maximum(states, 0).ravel())[1:] > 1) + 1
-    since, weight = _GRID[1:], _WEIGHT[1:]
+    since = _GRID[1:]
+    weight = _WEIGHT[1:]
+    # A cell's part at each site, if it is unmutated (0) or mutated (1).
     site_curves = np.zeros((2, len(rate), _LANES))
     site_curves[0, :, :_POINTS] = -rate / 2 * _WEIGHT
     site_curves[1, :, 0] = 1
@@ -95,7 +100,8 @@ def _curves(model: Model) -> _Curves:
 
     column = model.allele_columns()[shared]
     prior = model.priors[shared, None]
-    mutated, intact = -np.expm1(-rate * since), np.exp(-rate * (1 - since))
+    mutated = -np.expm1(-rate * since)
+    intact = np.exp(-rate * (1 - since))
     chance = -np.expm1(-rate * (1 - since))[column] + prior * (intact * mutated**2)[column]
     change = (rate * intact)[column] * (prior * (mutated * (2 - mutated))[column] - 1)
     allele_curves = -2 * site_curves[1, column]
@@ -112,33 +118,41 @@ def _curves(model: Model) -> _Curves:
     return _Curves(rows[states], rarer, *(part.astype(np.float32).reshape(-1, 2, WIDTH) for part in (cells, table)))
 
 
-def _index_tile(curves: _Curves, tile: slice) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+def _index_tile(curves: _Curves, tile: slice) -> tuple[Ints, Ints]:
     """List the tile's cells under their alleles' rows, `site` if of the rarer kind, and `sites + site` if unread."""
     states = curves.states[tile]
     site = np.arange(states.shape[1])
     kinds = np.where(states < 0, len(site) + site, np.where(curves.rarer[tile], site, -1))
     keys = np.hstack([kinds, np.where(states > 1, states, -1)])
-    members, keys = np.nonzero(keys >= 0)[0], keys[keys >= 0]
+    members = np.nonzero(keys >= 0)[0]
+    keys = keys[keys >= 0]
     starts = np.append(0, np.cumsum(np.bincount(keys, minlength=len(curves.table))))
-    return starts, members[np.argsort(keys.astype(np.min_scalar_type(len(curves.table))), kind="stable")].astype(
-        np.int32
-    )
+    by_key = np.argsort(keys.astype(np.min_scalar_type(len(curves.table))), kind="stable")  # small keys sort fastest
+    return starts, members[by_key].astype(np.int32)
 
 
 @vector_kernel
 def _fill_block(
-    states: NDArray[np.int32],
-    rarer: NDArray[np.bool_],
-    cells: NDArray[np.float32],
-    table: NDArray[np.float32],
-    starts: NDArray[np.intp],
-    members: NDArray[np.int32],
-    times: NDArray[np.float32],
+    states: Ints,
+    rarer: Bools,
+    cells: Floats,
+    table: Floats,
+    starts: Ints,
+    members: Ints,
+    times: Floats,
 ) -> None:
-    size, sites = times.shape[1], states.shape[1]
+    """Fill `times` (cell, cell of the tile). The tile's cells are the first ones.
+
+    `states` and `rarer` (cell, site), `cells` (cell, half, lane) and `table` (row, half, lane) are as in `_Curves`.
+    `members[starts[key] : starts[key + 1]]` are the tile's cells under a key of `_index_tile`.
+    """
+    size = times.shape[1]
+    sites = states.shape[1]
     halves = np.empty((_TILE, 2, WIDTH), np.float32)
     sums = halves.reshape(_TILE, _LANES)
-    near = np.zeros((6, _TILE), np.float32)
+    near = np.zeros((4, _TILE), np.float32)  # each pair's slope at four grid points around its zero
+    firsts = np.zeros(_TILE, np.float32)
+    befores = np.zeros(_TILE, np.float32)
     for cell in range(len(states)):
         early, late = load(cells, (cell, 0)), load(cells, (cell, 1))
         for other in range(size):
@@ -146,11 +160,12 @@ def _fill_block(
             store(halves, (other, 1), load(cells, (other, 1)) + late)
         for site in range(sites):
             state = states[cell, site]
-            for part in range(2):
+            for part in range(2):  # the correction for gaps, then that for two gaps or a shared allele
                 if state < 0:
                     key = row = site + sites * part
                 elif part == 0 and rarer[cell, site]:
-                    key, row = sites + site, site
+                    key = sites + site
+                    row = site
                 elif part == 1 and state > 1:
                     key = row = state
                 else:
@@ -166,27 +181,34 @@ def _fill_block(
             first = np.uint32(min(max(before - 1, 0), _POINTS - 4))
             for point in range(4):
                 near[point, other] = sums[other, first + point]
-            near[4, other], near[5, other] = first, before
+            firsts[other] = first
+            befores[other] = before
         for other in range(size):
             times[cell, other] = _zero_of_cubic(
-                near[0, other], near[1, other], near[2, other], near[3, other], near[4, other], near[5, other]
+                near[0, other], near[1, other], near[2, other], near[3, other], firsts[other], befores[other]
             )
 
 
 @kernel
-def _last_rise(sums: NDArray[np.float32], pair: int, rising: int) -> int:
-    """The grid point after which the highest maximum lies; -1 for time 0. Bit k of `rising` is the sign at point k."""
+def _last_rise(sums: Floats, pair: int, rising: int) -> int:
+    """The grid point after which the highest maximum lies; -1 for time 0.
+
+    `sums` (pair, lane) holds the slopes, and bit k of `rising` says whether this pair's is positive at point k.
+    """
     if sums[pair, _POINTS] < 0.5:  # no site in common
         return _POINTS - 1
     if sums[pair, 0] < 0.5:  # no difference
         return -1
-    if rising & (rising + 1) == 0:
+    if rising & (rising + 1) == 0:  # one maximum, after the highest set bit, which a float's exponent gives
         return (np.float32(rising + 1).view(np.int32) >> 23) - 128  # type: ignore[return-value]
-    best, best_height, height = 0, -np.inf, 0.0
+    best = 0
+    best_height = -np.inf
+    height = 0.0
     for point in range(_POINTS):
         height += sums[pair, point] * _AREA[point]
         if (rising >> point) & 3 == 1 and height > best_height:
-            best, best_height = point, height
+            best = point
+            best_height = height
     return best
 
 
@@ -196,7 +218,8 @@ def _zero_of_cubic(
 ) -> np.float32:
     """The time at which the cubic through four grid points from `first` falls through zero after point `before`."""
     one, two, three = np.float32(1), np.float32(2), np.float32(3)
-    linear, square = y1 - y0, (y2 - two * y1 + y0) / two
+    linear = y1 - y0
+    square = (y2 - two * y1 + y0) / two
     cubic = (y3 - y0 + three * (y1 - y2)) / (two * three)
     low = before - first
     left = y0 if low < one else y1 if low < two else y2
