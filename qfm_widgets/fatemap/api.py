@@ -1,6 +1,7 @@
 """A simulated lineage-barcoding experiment."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -10,6 +11,7 @@ from ..core import (
     Names,
     RngLike,
     check_choice,
+    check_count,
     check_limit,
     check_number,
     keeping_settings,
@@ -18,14 +20,17 @@ from ..core import (
 )
 from ..io import TableLike
 from ..tree import FateMap
+from ..tree.forest import joined
+from .barcoding import as_tapes, exposures, record, state_factors
 from .counts import CountGraph
 from .random_divisions import draw_random_sample
 from .reading import FateMapLike, read
-from .recorder import Recorder, make_recorder, misread, record
+from .recorder import Recorder, make_recorder, misread
 from .result import Run
-from .sampling import draw_sample, sample_sizes
+from .sampling import Sample, draw_sample, sample_sizes
 
 _SAMPLERS = {"in step": draw_sample, "random": draw_random_sample}
+MAX_CLONES = 10_000
 MAX_ENTRIES = 200_000_000  # cells x sites
 
 
@@ -41,6 +46,10 @@ def simulate(
     speed: str = "mixed",
     rates: TableLike = None,
     priors: TableLike = None,
+    tapes: int | None = None,
+    editing: Mapping[float, float] | None = None,
+    rate_factors: Mapping[str, float] | None = None,
+    clones: int = 1,
     start_time: float | None = None,
     sampling_time: float | None = None,
     dropout: float = 0.0,
@@ -72,6 +81,15 @@ def simulate(
         Your own `site` and `rate`, in place of `sites` and `speed`.
     priors : table, optional
         The `probability` of each allele, optionally by `site`. Alleles are numbered by row.
+    tapes : int, optional
+        Arrange the sites in tapes of this length, which fill from left to right as in DNA Typewriter. A tape is struck
+        at the summed rate of its sites, and is lost or misread as a whole.
+    editing : dict, optional
+        A factor on all rates from each time on: `{6: 0}` stops editing at 6, and `{0: 0, 3: 1}` starts it at 3.
+    rate_factors : dict, optional
+        A factor on all rates in a state and in those that come from it, such as `{"A": 2}`.
+    clones : int
+        So many founders each grow the whole map, with the same recorder, and each is sampled as described above.
     start_time : float, optional
         When barcoding starts; by default at the founder's first division.
     sampling_time : float, optional
@@ -106,15 +124,22 @@ def simulate(
     recorder = make_recorder(
         sites, speed, rates, priors, fate_map.time_unit, fate_map.sampling_time - start, stream(seed, 0)
     )
-    check_limit("barcode entries", sizes.sum() * len(recorder.names), MAX_ENTRIES, "Use fewer cells or sites.")
+    if tapes is not None:
+        recorder = as_tapes(recorder, tapes)
+    factors = state_factors(fate_map, rate_factors or {})
+    clones = check_count("clones", clones, 1, MAX_CLONES)
+    check_limit("barcode entries", clones * sizes.sum() * len(recorder.names), MAX_ENTRIES, "Use fewer cells or sites.")
 
-    sample = _SAMPLERS[divisions](graph, sizes, stream(seed, 1))
-    barcodes = record(sample.tree, recorder, start, silencing, stream(seed, 2))
-    misread(barcodes, dropout, switching, stream(seed, 3))
+    growing = stream(seed, 1)
+    sample = _together([_SAMPLERS[divisions](graph, sizes, growing) for _ in range(clones)])
+    exposure = exposures(sample.tree, start, editing) * factors[sample.node_states]
+    barcodes = record(sample.tree, recorder, start, silencing, stream(seed, 2), exposure)
+    misread(barcodes, dropout, switching, stream(seed, 3), recorder.tape_length)
     rows = np.argsort(sample.tree.leaf_names)
     cells = {"cell": sample.tree.leaf_names[rows]}
     first, stop = fate_map.tree.leaf_ranges
-    before = np.append(0, np.cumsum(sizes))
+    before = clones * np.append(0, np.cumsum(sizes))
+    clone_names = np.repeat([f"clone{number + 1}" for number in range(clones)], sizes.sum()).astype(object)
     settings = {
         "cells_per_type": dict(cells_per_type) if isinstance(cells_per_type, Mapping) else int(cells_per_type),
         "sampling": sampling,
@@ -122,6 +147,10 @@ def simulate(
         "read_as": dict(read_as) if read_as else None,
         "sites": len(recorder.names),
         "speed": speed,
+        "tapes": tapes,
+        "editing": None if editing is None else dict(editing),
+        "rate_factors": dict(rate_factors) if rate_factors else None,
+        "clones": clones,
         "start_time": start_time,
         **faults,
         "rng": seed,
@@ -136,6 +165,7 @@ def simulate(
         types=xr.DataArray(
             labels[sample.node_states[sample.tree.leaves[rows]]], cells, name="type", attrs={"simulated": 1}
         ),
+        clones=xr.DataArray(clone_names[rows], cells, name="clone") if clones > 1 else None,
         truth=graph.truth().assign(
             sampled_cells=("state", before[stop] - before[first]), sampling_fraction=("state", sample.fraction)
         ),
@@ -147,6 +177,18 @@ def simulate(
         simulated=True,
         receipt=(*fate_map.receipt, *recorder.receipt),
     )
+
+
+def _together(samples: list[Sample]) -> Sample:
+    """The clones' samples as one, with their trees joined at time 0."""
+    if len(samples) == 1:
+        return samples[0]
+    trees = [
+        replace(sample.tree, names=np.where(sample.tree.is_leaf, f"clone{number}_" + sample.tree.names, ""))
+        for number, sample in enumerate(samples, 1)
+    ]
+    node_states = np.concatenate([samples[0].node_states[:1] * 0, *(sample.node_states for sample in samples)])
+    return Sample(joined(trees), node_states, np.mean([sample.fraction for sample in samples], axis=0))
 
 
 def _labels(fate_map: FateMap, read_as: Mapping[str, str]) -> Names:

@@ -1,4 +1,4 @@
-"""Barcodes along a tree: irreversible mutations at a constant rate, then the faults of reading them."""
+"""The recorder: its sites, their rates and alleles, and the faults of reading them."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,9 @@ import pandas as pd
 import xarray as xr
 from scipy.optimize import minimize_scalar
 
-from ..core import Floats, InputError, Ints, Names, check_choice, check_count, check_number, listing, stage
+from ..core import Floats, InputError, Ints, Names, check_choice, check_count, check_number, listing
 from ..io import TableLike, check_roles, read_table, recorders
 from ..io.units import hours_in
-from ..tree import Tree
 from .presets import RECORDERS
 
 MAX_SITES = 10_000
@@ -30,6 +29,7 @@ class Recorder(NamedTuple):
     rates: Floats
     alleles: list[Floats]  # for each site, the weights of the alleles 1, 2, ...
     receipt: tuple[str, ...] = ()  # of the user's rates and priors
+    tape_length: int = 1  # sites that fill in order
 
 
 def make_recorder(
@@ -94,33 +94,18 @@ def _weights_by_site(priors: recorders.Priors, names: Names) -> list[Floats]:
     return alleles
 
 
-def record(tree: Tree, recorder: Recorder, start_time: float, silencing: float, generator: np.random.Generator) -> Ints:
-    """The barcodes of the tree's leaves. `silencing` is the expected share of entries silenced by the end."""
-    exposure = np.clip(tree.time - start_time, 0, tree.lengths)
-    barcodes = np.empty((tree.n_leaves, len(recorder.names)), dtype=np.int32)
-    silenced = 1 - (1 - silencing) ** (exposure / (tree.sampling_time - start_time))
-    with stage("Simulating barcodes") as advance:
-        for site, (rate, weights) in enumerate(zip(recorder.rates, recorder.alleles, strict=True)):
-            hit = generator.standard_exponential(len(exposure)) < rate * exposure
-            first = np.flatnonzero(hit & (tree.path_sums(hit) == 1))
-            cumulative = np.cumsum(weights)
-            alleles = np.zeros(len(exposure))
-            alleles[first] = np.searchsorted(cumulative, generator.random(len(first)) * cumulative[-1], "right") + 1
-            barcodes[:, site] = tree.path_sums(alleles)[tree.leaves]
-            if silencing:
-                lost = tree.path_sums(generator.random(len(exposure)) < silenced)[tree.leaves] > 0
-                barcodes[lost, site] = SILENCED
-            advance((site + 1) / len(recorder.names))
-    return barcodes
-
-
-def misread(barcodes: Ints, dropout: float, switching: float, generator: np.random.Generator) -> None:
-    """In place: some entries take the allele of a random cell at the same site, and some are lost."""
-    for column in barcodes.T if dropout or switching else ():
-        read = np.flatnonzero(column != SILENCED)
+def misread(
+    barcodes: Ints, dropout: float, switching: float, generator: np.random.Generator, tape_length: int = 1
+) -> None:
+    """In place: some sites, or whole tapes, take the reading of a random cell, and some are lost."""
+    if not (dropout or switching):
+        return
+    for first in range(0, barcodes.shape[1], tape_length):
+        tape = barcodes[:, first : first + tape_length]
+        read = np.flatnonzero(tape[:, 0] != SILENCED)
         switched = read[generator.random(len(read)) < switching]
-        column[switched] = column[generator.choice(read, len(switched))]
-        column[read[generator.random(len(read)) < dropout]] = MISSING
+        tape[switched] = tape[generator.choice(read, len(switched))]
+        tape[read[generator.random(len(read)) < dropout]] = MISSING
 
 
 def rates_from_time_course(

@@ -33,6 +33,8 @@ class Run(Result):
         For each node of `tree`, the position of its true state in `truth`.
     start_time : float
         When barcoding started.
+    clones : xarray.DataArray or None
+        The clone of each `cell`, if there are several. `tree` then joins them at time 0.
     """
 
     kind = "fatemap"
@@ -44,18 +46,24 @@ class Run(Result):
     sites: xr.Dataset
     node_states: np.ndarray
     start_time: float
+    clones: xr.DataArray | None = None
 
     @property
     def total_time(self) -> float:
         """How long barcoding ran."""
         return self.fate_map.sampling_time - self.start_time
 
+    @property
+    def cells(self) -> xr.Dataset:
+        """Each cell's `type`, and its `clone` if there are several."""
+        return self.types.to_dataset() if self.clones is None else self.types.to_dataset().assign(clone=self.clones)
+
     def tables(self) -> dict[str, pd.DataFrame]:
         return {
             "truth": self.truth.to_dataframe().reset_index(),
             "fate_map": self.fate_map.to_table(),
             "barcodes": pd.DataFrame(self.barcodes.to_pandas()).reset_index(),
-            "types": self.types.to_dataframe().reset_index(),
+            "types": self.cells.to_dataframe().reset_index(),
             "sites": self.sites.to_dataframe().reset_index(),
         }
 
