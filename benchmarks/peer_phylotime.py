@@ -1,4 +1,4 @@
-"""Phylotime's peers, run by the Python in QFM_PEER_PYTHON, whose environment holds cassiopeia-mt and xgboost."""
+"""Phylotime's peers. Cassiopeia and XGBoost are run by the Python in QFM_PEER_PYTHON, whose environment holds them."""
 
 import json
 import os
@@ -7,6 +7,29 @@ import sys
 import time
 
 import numpy as np
+
+
+def neighbour_joining(barcodes):
+    """scikit-bio's tree from a frame of integer codes: weighted Hamming distances, rooted on an unedited cell."""
+    import skbio
+
+    import qfm_widgets as qw
+
+    codes = np.vstack([barcodes.to_numpy(), np.zeros(barcodes.shape[1], int)])
+    differences = np.zeros((len(codes), len(codes)))
+    common = np.zeros_like(differences)
+    for column in codes.T:
+        both = np.outer(column >= 0, column >= 0)
+        edits = (column > 0).astype(int)
+        differences += both * (column[:, None] != column) * (edits[:, None] + edits)
+        common += both
+    names = [*barcodes.index, "unedited"]
+    tree = skbio.tree.nj(skbio.DistanceMatrix(differences / np.maximum(common, 1), names))
+    nodes = list(tree.root_at(tree.find("unedited").parent).preorder())
+    number = {id(node): position for position, node in enumerate(nodes)}
+    parents = [number.get(id(node.parent), -1) for node in nodes]
+    labels = [node.name if node.is_tip() else "" for node in nodes]
+    return qw.Tree.build(parents, np.full(len(nodes), np.nan), labels).subtree(barcodes.index)
 
 
 def run_peer(job: str, codes: np.ndarray) -> dict | None:

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 import qfm_widgets as qw
+from qfm_widgets.phylotime.clock import Clock
 from qfm_widgets.phylotime.inputs.filters import Filters
 from qfm_widgets.phylotime.model import in_content_order
 from qfm_widgets.phylotime.posterior.sampler import START_CELLS, refine
-from qfm_widgets.phylotime.problem import Clock, Problem
+from qfm_widgets.phylotime.problem import Problem
 from qfm_widgets.tree import matching_nodes, pair_time_rmse, robinson_foulds
 
 from .harness import SHARED
@@ -47,7 +48,8 @@ def scores(barcodes, true: qw.Tree, with_peer: bool, **clock) -> dict[str, float
         "RMSE paper": pair_time_rmse(paper.tree, true),
         "true if support > 0.9": found[inner & (ours.nodes["support"].values > 0.9)].mean(),
         "covered": ((ours.nodes["time_low"].values <= truth) & (truth <= ours.nodes["time_high"].values))[found].mean(),
-        "converged": float(not any("converged" in note for note in ours.notes)),
+        "converged": float(ours.converged),
+        "false alarm on rates": float(any(note.kind == "uneven_rates" for note in ours.notes)),
     }
     if with_peer:
         row["RF on the peer's run"] = row["RF"]
@@ -91,7 +93,7 @@ def scale() -> pd.DataFrame:
         data = qw.phylotime.read(run.barcodes)
         model = in_content_order(Problem.of(data, Clock(None), "default", None, None, Filters()).model)
         rows[f"dropout {dropout}"] = {
-            f"RF, start from {cells:,}": robinson_foulds(refine(model, 0, 1, start_cells=cells).tree, run.tree)
+            f"RF, start from {cells:,}": robinson_foulds(refine(model, 0, 1, start_cells=cells).forest, run.tree)
             for cells in (10_000, START_CELLS)
         }
     return pd.DataFrame(rows).T

@@ -30,6 +30,7 @@ def node_table(result: PhylotimeResult) -> pd.DataFrame:
     columns = {
         str(name): (values.to_numpy() - start) / span if str(name).startswith("time") else values.to_numpy()
         for name, values in result.nodes.items()
+        if not str(name).endswith("mutations")
     }
     rounded = {name: np.round(values, 5).astype(np.float32) for name, values in columns.items()}
     return pd.DataFrame({"parent": result.tree.parent.astype(np.int32), **rounded})

@@ -1,4 +1,4 @@
-"""Phylotime's pair times, the likelihood of one pair, and the sites."""
+"""Phylotime's pair times, the likelihood of one pair, the sites, and the checks of the fit."""
 
 from collections.abc import Sequence
 
@@ -109,6 +109,42 @@ def site_panels(result: PhylotimeResult) -> list[Panel]:
         Panel("Sites", caption, _sites, {"sites": points}, span=0.38, height=300),
         table_panel("Table of sites", "Mutated is a share of the cells read.", table, span=0.62, height=390),
     ]
+
+
+def fit_panels(result: PhylotimeResult) -> list[Panel]:
+    """The pace of editing, and the check of whether all cells are edited equally fast."""
+    is_given = result.settings["editing"] is not None
+    source = "As given" if is_given else "Fitted" if result.editing.sizes["period"] > 1 else "Taken as steady"
+    caption = f"{source}."
+    if "cycle_time" in result.clones:
+        largest = result.clones.isel(clone=int(result.clones["n_cells"].to_numpy().argmax()))
+        caption += (
+            f" Cells divide about every {float(largest['cycle_time']):.2g} ({result.time_unit}), and "
+            f"{'roughly ' if result.settings['sampled'] is None else ''}{100 * float(largest['sampled']):.2g}% "
+            "of the living ones were sampled."
+        )
+    headers = {"kind": "Kind", "group": "Group", "n_cells": "Cells", "relative_rate": "Relative rate", "p": "p"}
+    check = result.rate_check.to_dataframe().sort_values("p", kind="stable").rename(columns=headers)
+    how = "How fast a group's cells gathered mutations, compared with the others. A small p says that one rate misfits."
+    periods = {"periods": result.editing.to_dataframe()}
+    return [
+        Panel("Pace of editing", caption, _pace, periods, (result.time_unit,), span=0.42, height=260),
+        table_panel("Check of the rates", how, check, span=0.58, height=320),
+    ]
+
+
+def _pace(time_unit: str) -> alt.Chart:
+    return (
+        chart("periods")
+        .mark_rect(color=BLUE, opacity=0.7)
+        .encode(
+            x=alt.X("start:Q", title=f"Time ({time_unit})", scale=alt.Scale(nice=False)),
+            x2="end:Q",
+            y=alt.Y("pace:Q", title="Rate of editing, relative to its mean"),
+            y2=alt.datum(0),
+            tooltip=[alt.Tooltip("pace:Q", title="Pace", format=".2f")],
+        )
+    )
 
 
 def _sites() -> alt.Chart:

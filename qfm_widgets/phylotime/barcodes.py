@@ -30,6 +30,7 @@ class Barcodes(Result):
     ----------
     barcodes : DataArray (cell, site)
         0 is unmutated, -1 missing and -2 silenced. A number above 0 is the code of one of the site's alleles.
+        From an allele table, the coordinate `spanned` marks the -1 that lie within a deletion of an earlier site.
     alleles : Dataset (allele)
         In order of site and code: `site_name`, `code`, `allele_name`, and `n_cells`, the cells that carry it.
     cells : Dataset (cell)
@@ -61,6 +62,11 @@ class Barcodes(Result):
     def allele_sites(self) -> NDArray[np.intp]:
         """The position of each allele's site."""
         return pd.Index(self.site_names).get_indexer(self.alleles["site_name"].to_numpy().astype(object))
+
+    def spanned(self, rows: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.bool_]:
+        """Over (cell, site): the entries that count as missing only because an earlier site has their edit."""
+        marks = self.barcodes.coords.get("spanned")
+        return np.broadcast_to(False, self.barcodes.shape)[rows] if marks is None else marks.to_numpy()[rows]
 
     def states(self, rows: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.int32]:
         """The barcodes with each allele's code replaced by its position in `alleles`, counted from 1."""

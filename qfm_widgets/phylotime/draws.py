@@ -1,6 +1,7 @@
 """Trees drawn from the posterior, kept as two small arrays.
 
-Of a draw's 2n - 1 nodes, the first n are the leaves of the result's tree, in its order.
+Of a draw's 2n nodes, the first n are the leaves of the result's tree, in its order. Node n + i is a division or the
+founder in the clone of leaf i, so a clone's nodes are two slices. A founder's parent is -1.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,25 +24,41 @@ def spread_over(available: int, cells: int) -> Ints:
 
 
 def pack_draws(parents: Sequence[Ints], times: Sequence[Floats], leaf_cells: Ints) -> xr.Dataset:
-    """Binary trees whose first nodes are the cells, with times from 0 to 1, in the form that a result keeps.
+    """The sampler's forests, with times from 0 to 1, in the form that a result keeps.
 
-    `leaf_cells` is the cell at each leaf of the result's tree.
+    `leaf_cells` is the sampler's cell at each leaf of the result's tree.
     """
     cells = len(leaf_cells)
-    nodes = np.append(leaf_cells, np.arange(cells, 2 * cells - 1))
-    return xr.Dataset(
-        {
-            "parent": (("draw", "node"), np.array(parents, np.int32)[:, nodes]),
-            "time": (("draw", "inner_node"), np.array(times, np.float32)[:, cells:]),
-        }
-    )
+    nodes = np.append(leaf_cells, cells + leaf_cells)
+    number = np.append(np.argsort(nodes), -1).astype(np.int32)
+    return _packed(number[np.array(parents)[:, nodes]], np.array(times, np.float32)[:, cells + leaf_cells])
+
+
+def draws_of_leaves(draws: xr.Dataset, start: int, stop: int) -> xr.Dataset:
+    """The draws of the clone that has these leaves."""
+    cells = draws.sizes["inner_node"]
+    parent = draws["parent"].to_numpy()[:, np.r_[start:stop, cells + start : cells + stop]]
+    parent = np.where(parent < 0, -1, parent - cells - start + (stop - start)).astype(np.int32)
+    return _packed(parent, draws["time"].to_numpy()[:, start:stop])
 
 
 def unpack_draws(draws: xr.Dataset, leaf_names: Names, clock: Callable[[Floats], Floats]) -> tuple[Tree, ...]:
-    """The draws as trees. `clock` turns times from 0 to 1 into the user's."""
-    names = np.append(leaf_names, np.full(len(leaf_names) - 1, "", dtype=object))
-    tips = np.ones(len(leaf_names))
-    return tuple(
-        Tree.build(parent, clock(np.append(tips, time)), names)
-        for parent, time in zip(draws["parent"].to_numpy(), draws["time"].to_numpy(), strict=True)
-    )
+    """The draws as trees, with several clones joined at time 0. `clock` turns times from 0 to 1 into the user's."""
+    cells = len(leaf_names)
+    names = np.append(leaf_names, np.full(cells, "", dtype=object))
+    trees = []
+    for parent, inner_time in zip(draws["parent"].to_numpy(), draws["time"].to_numpy(), strict=True):
+        time = clock(np.append(np.ones(cells), inner_time))
+        founders = np.flatnonzero(parent < 0)
+        keep = parent >= 0
+        if len(founders) > 1:
+            keep[founders[0]] = True
+            time[founders[0]] = 0
+        number = np.append(np.cumsum(keep) - 1, -1)
+        number[founders] = number[founders[0]] if len(founders) > 1 else -1
+        trees.append(Tree.build(number[parent[keep]], time[keep], names[keep]))
+    return tuple(trees)
+
+
+def _packed(parent: Ints, time: Floats) -> xr.Dataset:
+    return xr.Dataset({"parent": (("draw", "node"), parent), "time": (("draw", "inner_node"), time)})

@@ -3,37 +3,59 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
+from ..core import Ints
 from .barcodes import MISSING
 from .model import Fit
-from .posterior import moves
-from .posterior.chain import advance, allele_numbers, filled_state, node_field, unique_labels
-from .posterior.sampler import PROOFREAD
+from .posterior.chain import allele_labels, forest_of, node_field
+from .posterior.likelihood import ALLELE, PARENT, UNMUTATED
+from .posterior.rounds import PROOFREAD, advance
 from .posterior.start import first_chain
 
 
-def likeliest_states(fit: Fit, min_probability: float) -> NDArray[np.int32]:
-    """The model's states, with each missing one replaced by the likeliest if that reaches `min_probability`."""
+def likeliest_states(fit: Fit, min_probability: float) -> Ints:
+    """The model's states, with each missing one replaced by the likeliest if that reaches `min_probability`.
+
+    The model's cells are sorted by clone. A site that a whole clone lacks stays missing.
+    """
     model = replace(fit.model, states=np.maximum(fit.model.states, MISSING))
-    characters, chain, stands_for = first_chain(model, fit.tree, 0.002)
-    chain = advance(characters, PROOFREAD, replace(chain.pinned(stands_for), key=(0, 0)))[0]
-    labels = unique_labels(chain.priors, characters.column)
-    state = filled_state(characters, chain, labels)[0]
-    unmutated, allele = node_field(state, moves.UNMUTATED), node_field(state, moves.ALLELE)
-    cell, site = np.nonzero(fit.model.states == MISSING)
-    ancestor, unread = cell.copy(), np.arange(len(cell))
-    while len(unread := unread[allele[ancestor[unread], site[unread]] == 1]):
-        ancestor[unread] = chain.links[ancestor[unread], moves.PARENT]
-    shared = allele[ancestor, site]
-    inherited = np.where(shared > 0, allele_numbers(characters, labels, site, shared), 0)
-    commonest, by_prior = np.zeros(characters.codes.shape[1], np.intp), np.argsort(chain.priors[1:], kind="stable") + 1
-    commonest[characters.column[by_prior]] = by_prior
+    characters, chain, stands_for = first_chain(model, fit.forest, 0.002)
+    chain = advance(characters, PROOFREAD, replace(chain.pinned(stands_for), key=(0, 0, 0)))[0]
+    state = forest_of(characters, chain).state
+    unmutated = node_field(state, UNMUTATED)
+    allele = node_field(state, ALLELE)
+
+    in_slot = characters.in_slot[characters.panel]
+    cell, slot = np.nonzero((in_slot >= 0) & (in_slot < characters.n_sites))
+    is_gap = fit.model.states[cell, in_slot[cell, slot]] == MISSING
+    cell = cell[is_gap]
+    slot = slot[is_gap]
+    site = in_slot[cell, slot]
+
+    # The nearest ancestor with a cell that was read at the site, and the allele that its cells share.
+    ancestor = cell.copy()
+    unread = np.arange(len(cell))
+    while len(unread := unread[allele[ancestor[unread], slot[unread]] == 1]):
+        ancestor[unread] = chain.links[ancestor[unread], PARENT]
+    labels = allele_labels(characters, chain.priors)
+    known = pd.MultiIndex.from_arrays([characters.character, labels])
+    inherited = known.get_indexer(pd.MultiIndex.from_arrays([site, allele[ancestor, slot]])).clip(0)
+
+    commonest = np.zeros(len(chain.rates), np.intp)
+    by_prior = np.argsort(labels[1:], kind="stable") + 1
+    commonest[characters.character[by_prior]] = by_prior
+    mutated_since = unmutated[ancestor, slot] - unmutated[cell, slot]
+    stays = unmutated[cell, slot]
     candidates = np.array([np.zeros_like(site), inherited, commonest[site]])
-    later = unmutated[ancestor, site] - unmutated[cell, site]
-    chances = np.where(candidates > 0, later * chain.priors[candidates], unmutated[cell, site])
-    chances[1] += 1 - unmutated[ancestor, site]
-    best = characters.state[np.take_along_axis(candidates, chances.argmax(axis=0)[None], axis=0)[0]]
+    chances = np.array(
+        [
+            stays,
+            np.where(inherited > 0, mutated_since * labels[inherited], stays) + 1 - unmutated[ancestor, slot],
+            mutated_since * labels[commonest[site]],
+        ]
+    )
+    best = characters.state[np.choose(chances.argmax(axis=0), candidates)]
     states = fit.model.states.copy()
     states[cell, site] = np.where(chances.max(axis=0) >= min_probability, best, MISSING)
     return states

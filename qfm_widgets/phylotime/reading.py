@@ -18,6 +18,7 @@ from .inputs.allele_table import is_long, read_allele_table
 from .inputs.annotations import with_cell_table, with_receipt
 from .inputs.coding import Coding, Spellings
 from .inputs.matrix import given_sites, lacks_names, read_matrix, unpacked, with_cells_in_rows
+from .inputs.quality import Thresholds
 
 ROLES = ("cell", "type", "integration", "site", "allele")
 
@@ -33,6 +34,10 @@ def read(
     site_columns: Collection[str] | None = None,
     columns: dict[str, str] | None = None,
     key: str = "characters",
+    min_umis: int = 0,
+    min_reads: int = 0,
+    min_cell_umis: int = 0,
+    drop_doublets: bool = False,
 ) -> Barcodes:
     """Which edit does each cell carry at each site? Read and check barcodes, and show what was understood.
 
@@ -57,6 +62,12 @@ def read(
         Your own headers for the roles "cell", "type", "integration", "site" and "allele".
     key : str
         The matrix in an AnnData's `obsm`.
+    min_umis, min_reads : int
+        In an allele table, drop the rows with fewer UMIs or reads.
+    min_cell_umis : int
+        In an allele table, drop the cells with fewer UMIs in all.
+    drop_doublets : bool
+        In an allele table, drop the cells that have two alleles at several integrations, and do not just flag them.
 
     Returns
     -------
@@ -74,9 +85,12 @@ def read(
     check_choice("cells_in", cells_in, [None, "rows", "columns"])
     check_roles(columns, ROLES)
     coding = Coding(unmutated, missing, silenced)
-    if isinstance(barcodes, Result) and hasattr(barcodes, "barcodes") and hasattr(barcodes, "types"):  # a simulated run
-        cells = barcodes.types if cells is None else cells
-        barcodes = barcodes.barcodes
+    thresholds = Thresholds(min_umis, min_reads, min_cell_umis, drop_doublets)
+    is_allele_table = False
+    if isinstance(barcodes, Result) and all(hasattr(barcodes, name) for name in ("barcodes", "types", "cells")):
+        run: Any = barcodes  # a simulated one
+        cells = run.cells if cells is None else cells
+        barcodes = run.barcodes
     cell_table, cell_adata = (None, None) if cells is None else open_cells(cells, "cells")
     if isinstance(barcodes, Barcodes):
         data = _as_read(barcodes, coding)
@@ -86,12 +100,18 @@ def read(
         data = _from_anndata(adata, key, coding, site_columns, columns)
     else:
         table = _as_table(barcodes, coding)
-        if is_long(table, columns):
-            data = read_allele_table(table, coding, site_columns, columns)
+        is_allele_table = is_long(table, columns)
+        if is_allele_table:
+            data = read_allele_table(table, coding, site_columns, columns, thresholds)
         else:
             table = with_cells_in_rows(table, cells_in, _cell_names(cell_table))
             data = read_matrix(table, coding, site_columns, columns)
         data = with_receipt(data, table)
+    if thresholds != Thresholds() and not is_allele_table:
+        raise InputError(
+            "min_umis, min_reads, min_cell_umis and drop_doublets work on the rows of an allele table. "
+            "Pass the table itself, not a matrix or an earlier result."
+        )
     if cell_table is not None:
         data = with_cell_table(data, cell_table, cell_adata, columns)
     if "type" in (columns or {}) and "type" not in data.cells:

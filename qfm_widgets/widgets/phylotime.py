@@ -10,6 +10,7 @@ import pandas as pd
 from .. import phylotime
 from ..charts import cell_tree
 from ..charts import phylotime as charts
+from ..charts.clones import clone_panels
 from ..charts.panel import Panel
 from ..core import InputError, listing
 from ..icefase import IceFaseResult
@@ -22,14 +23,17 @@ from .rules import Values
 from .state import State
 from .view import View
 
-TREE, PAIRS, SITES = "Tree", "Pairs", "Sites"
+TREE = "Tree"
+PAIRS = "Pairs"
+SITES = "Sites"
+FIT = "Fit"
 _MOST_TYPES = 256  # as many as a fate map takes
 
 
 class PhylotimeWidget(AnalysisWidget):
     """When did these cells' lineages part? The time-scaled tree of cells, beside their barcodes.
 
-    `selection` holds the names of the selected cells.
+    Several clones are shown side by side, and a click opens one. `selection` holds the names of the selected cells.
 
     Parameters
     ----------
@@ -52,7 +56,7 @@ class PhylotimeWidget(AnalysisWidget):
 
     word = "phylotime"
     shows = (PhylotimeResult,)
-    tabs = (TREE, PAIRS, SITES)
+    tabs = (TREE, PAIRS, SITES, FIT)
     main_slider = "total_time"
     opens_on_preview = True
 
@@ -60,6 +64,11 @@ class PhylotimeWidget(AnalysisWidget):
         "Total time", None, 1, 30, limits=(0, 1e12), help="How long barcoding ran. Empty for relative time."
     )
     method = choice("Method", "default", METHODS, tabs=[TREE, PAIRS])
+    open_clone = choice("Clone", "", effect="draw", tabs=[TREE, PAIRS], help="The clone that is shown")
+    sampled = slider(
+        "Share sampled", None, 0.0001, 1, log=True, limits=(0, 1), tabs=[FIT],
+        help="The share of a clone's living cells that were sequenced. Empty to estimate it.",
+    )  # fmt: skip
     colour_by = choice("Colour by", "", effect="draw", tabs=[TREE])
     search = text("Find a cell", effect="browser", tabs=[TREE])
     cell_a = text("First cell", effect="draw", tabs=[PAIRS])
@@ -90,15 +99,25 @@ class PhylotimeWidget(AnalysisWidget):
         result = state.result
         usual = state.first_result.settings["total_time"] or 10.0
         unit = result.settings["time_unit"]
+        names = result.clones["clone"].to_numpy().tolist()
+        clones = {"": "all, side by side", **({name: name for name in names} if len(names) > 1 else {})}
+        is_gallery = len(names) > 1 and state.open_clone not in names
         return {
+            "open_clone": {"options": clones, "hidden": len(names) == 1},
+            "search": {"hidden": is_gallery},
             "total_time": {"label": f"Total time ({unit})", "low": usual / 4, "high": 2 * usual},
-            "colour_by": {"options": {"": "nothing", **{str(name): str(name) for name in result.cells}}},
+            "colour_by": {
+                "options": {"": "nothing", **{str(name): str(name) for name in result.cells}},
+                "hidden": is_gallery,
+            },
             "exclude_sites": {"options": result.site_names.tolist()},
         }
 
     def edit(self, state: State, name: str, value: Any) -> Values:
         if name == "selection" and len(value) > 1:  # a new clade brings a pair of its own
             return {"selection": value, "cell_a": "", "cell_b": ""}
+        if name == "open_clone":
+            return {"open_clone": value, "cell_a": "", "cell_b": ""}
         return {name: value}
 
     def compute(self, state: State) -> PhylotimeResult:
@@ -115,10 +134,22 @@ class PhylotimeWidget(AnalysisWidget):
             # `selection` is for cells, so a site lights up only under the pointer.
             panels = [replace(panel, params={"selectable": False}) for panel in charts.site_panels(state.result)]
             return View(panels)
-        return View([self._tree(state)], tree=state.result.tree)
+        if state.tab == FIT:
+            return View(charts.fit_panels(state.result))
+        shown = self._shown(state)
+        if shown.clones.sizes["clone"] > 1:
+            return View(clone_panels(shown), tree=shown.tree)
+        summary = "" if shown is state.result else f"Clone {state.open_clone}: {shown.summary()}"
+        return View([self._tree(state, shown)], summary, tree=shown.tree)
 
-    def _tree(self, state: State) -> Panel:
+    def _shown(self, state: State) -> PhylotimeResult:
+        """The open clone, or the whole result."""
         result = state.result
+        if state.open_clone not in result.clones.indexes["clone"]:
+            return result
+        return self.memo("clone", [result, state.open_clone], lambda: result[state.open_clone])
+
+    def _tree(self, state: State, result: PhylotimeResult) -> Panel:
         memo = self.memo
         tree = result.tree
         used = result.sites["used"].to_numpy()
@@ -138,7 +169,7 @@ class PhylotimeWidget(AnalysisWidget):
         return cell_tree.tree_panel(result, tables, state.colour_by)
 
     def _pairs(self, state: State) -> View:
-        result = state.result
+        result = self._shown(state)
         leaves = result.tree.leaf_names
         chosen = leaves[pd.Index(leaves).isin(state.selection)]
         cells = chosen if len(chosen) > 1 else leaves

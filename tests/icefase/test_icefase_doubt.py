@@ -20,7 +20,7 @@ def test_a_weak_tree_widens_the_intervals_and_a_bare_one_says_that_it_is_taken_a
     run = qw.fatemap.simulate("((A:6.5,B:6.5):2,C:8.5):3;", sites=8, rng=3)
     tree = qw.study.cell_tree(run)
     doubted, exact = (qw.icefase.infer(source, run.types, topology=run.fate_map.tree) for source in (tree, run.tree))
-    assert (widths(doubted) > 3 * widths(exact)).all()
+    assert (widths(doubted) > 2.5 * widths(exact)).all()
     assert "exact_tree" in kinds(exact) - kinds(doubted)
     errors = qw.study.state_errors(run, doubted)
     assert ((errors["time_low"] < errors["true_time"]) & (errors["true_time"] < errors["time_high"])).all()

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -79,9 +80,9 @@ def test_silencing_is_evidence_with_or_without_its_own_code(monkeypatch):
 
 
 def test_cells_added_one_by_one_give_as_good_a_tree(run, result):
-    model = api.in_content_order(result.as_fit().model)
+    model = api.in_content_order(replace(result.as_fit().model, rate_given=np.zeros(50, bool)))
     offered = []
-    tree = sampler.refine(model, 0, 1, offer=lambda make: offered.append(make().tree), start_cells=100).tree
+    tree = sampler.refine(model, 0, 1, offer=lambda make: offered.append(make().forest), start_cells=100).forest
     assert robinson_foulds(tree, run.tree) < robinson_foulds(result, run.tree) + 0.03
     assert offered[0].n_leaves == run.tree.n_leaves
 
@@ -134,7 +135,7 @@ def test_saved_results_and_settings_reproduce_it(run, tmp_path):
     with PicklingExecutor(3) as executor:
         assert infer(run.barcodes[:30], **loaded.settings, executor=executor).identical(result)
     assert infer(loaded, total_time=5).tree.sampling_time == 5.6
-    assert len(loaded.tables()["nodes"]) == 59
+    assert len(loaded.tables()["nodes"]) == len(result.tree.parent)
 
 
 def test_the_quick_tree_comes_first_and_the_job_can_be_cancelled(run):
@@ -148,7 +149,8 @@ def test_the_quick_tree_comes_first_and_the_job_can_be_cancelled(run):
 
 def test_chains_that_disagree_say_so(run, monkeypatch):
     monkeypatch.setattr(sampler, "_MOST_GAP", 0.0)
-    assert "Not converged" in infer(run.barcodes[:20, :8]).notes[-1]
+    monkeypatch.setattr(sampler, "_MOST_BATCHES", 3)
+    assert not infer(run.barcodes[:20, :8]).converged
 
 
 @METHODS
@@ -179,7 +181,7 @@ def test_order_names_and_unit_change_nothing(method, seed):
     ],
 )
 def test_barcodes_that_say_little(method, rows, leaves, note):
-    result = infer(np.array(rows), method=method, cells_in="rows")
+    result = infer(np.array(rows), method=method, cells_in="rows", clone=False)
     assert result.tree.n_leaves == leaves
     assert re.search(note, " ".join(result.notes))
     assert np.isfinite(result.nodes.to_array()).all()
@@ -210,6 +212,13 @@ def test_filters():
         ({"priors": {"s9": {7: 0.5}}}, "none of its sites"),
         ({"total_time": 0}, "total_time"),
         ({"start_time": 1}, "needs total_time"),
+        ({"clone": "mouse"}, "names no per-cell column"),
+        ({"sampled": 2}, "sampled"),
+        ({"editing": {0: 0}}, "nothing is edited"),
+        ({"editing": {36: 0}}, "after sampling"),
+        ({"editing": 36}, "dict from times"),
+        ({"tapes": 5}, "number of sites in a tape"),
+        ({"min_umis": 2}, "allele table"),
         ({"method": "nj"}, "not known"),
         ({"method": "paper", "topology": "(a,b);"}, "default method"),
     ],
@@ -245,3 +254,14 @@ def test_the_draws_of_a_dated_tree_resolve_its_polytomies():
     dated = date("((a,b,c,d),e);", {"cell": list("abcde"), "s1": [1, 1, 1, 1, 0]})
     assert all(matching_nodes(dated.tree, draw).min() >= 0 for draw in dated.draws)
     assert max(robinson_foulds(draw, dated.draws[0]) for draw in dated.draws) > 0
+
+
+def test_pair_times_and_the_baseline_keep_a_result_s_clock(run):
+    result = infer(run.barcodes[:10], method="paper", time_unit="h", **CLOCK)
+    times = qw.phylotime.pair_times(result)
+    assert times.identical(qw.phylotime.pair_times(run.barcodes[:10], total_time=10.9, time_unit="h", method="paper"))
+    assert qw.phylotime.hamming_tree(result).sampling_time == 11.5
+
+
+def test_intervals_carry_their_level(result):
+    assert result.nodes["time_low"].attrs["level"] == result.clones["root_time_high"].attrs["level"] == 0.9

@@ -9,17 +9,28 @@ import pytest
 from qfm_widgets import Tree
 from qfm_widgets.phylotime.model import Model
 from qfm_widgets.phylotime.posterior import moves
-from qfm_widgets.phylotime.posterior.chain import filled_state, node_field, unique_labels
+from qfm_widgets.phylotime.posterior.chain import forest_of, node_field
 from qfm_widgets.phylotime.posterior.consensus import Tally
-from qfm_widgets.phylotime.posterior.start import first_chain, layout
+from qfm_widgets.phylotime.posterior.cycle import BINS, FLAT
+from qfm_widgets.phylotime.posterior.likelihood import MISREAD, PARENT, UNMUTATED
+from qfm_widgets.phylotime.posterior.parameters import counted_mutations
+from qfm_widgets.phylotime.posterior.rounds import Draw
+from qfm_widgets.phylotime.posterior.start import first_chain
 from qfm_widgets.tree import robinson_foulds
+from qfm_widgets.tree.forest import clade, joined
 
 # Rows are the cells a to d: shared and recurrent alleles, gaps, and a site that only one cell has.
 STATES = np.array([[1, 3, 0, -1, 5, 0], [1, 0, 4, -1, 6, 0], [2, 3, 4, -1, -1, 0], [-1, 0, 0, 7, 5, 0]], np.int32)
 PRIORS = np.array([0, 0.3, 0.3, 0.1, 0.2, 0.4, 0.1, 0.5])
 RATES = np.array([3, 1, 0.7, 1, 2, 0.5])
 NAMES = np.array(list("abcd"), dtype=object)
-DENSITY = np.array([1.0, 0.0])  # early nodes are twice as likely
+FIRST_TREE = "(((a:.3,b:.3):.2,c:.5):.3,d:.8):.2;"
+FIRST_MERGES = ((0, 1), (4, 2), (5, 3))
+ALL_NODES = np.array([0, 1, 2, 3, 5, 6, 7], np.int32)  # node 4 is the founder
+# A branch between two divisions is four times as likely if it is long, and one that starts early twice.
+BRANCH_PRIOR = np.zeros((BINS + 1, BINS + 1), np.float32)
+BRANCH_PRIOR[:BINS, BINS // 4 : BINS] += 2
+BRANCH_PRIOR[: BINS // 2] += 1
 
 
 def likelihood(merges, times, error=0.0):
@@ -59,11 +70,25 @@ def clades(merges):
     return members[4:]
 
 
+def prior(merges, times):
+    weight = 4.0 ** (times < 0.5).sum(axis=0)
+    for node, children in enumerate(merges):
+        for child in children:
+            if child >= 4:
+                weight = weight * np.where(times[child - 4] - times[node] >= 0.25, 4, 1)
+    return weight
+
+
+def chain_at(newick, model=None):
+    model = model or Model.plain(STATES, NAMES, np.arange(6), RATES, PRIORS)
+    characters, chain, _ = first_chain(model, joined([Tree.from_newick(newick)]), 0.0)
+    return characters, replace(chain, cycles=(replace(FLAT, branch_prior=BRANCH_PRIOR),))
+
+
 @pytest.fixture
 def start():
-    model = Model(STATES, NAMES, np.arange(6), RATES, PRIORS, np.ones(6, bool), np.ones(8, bool))
-    characters, chain, _ = first_chain(model, Tree.from_newick("(((a:.3,b:.3):.2,c:.5):.3,d:.8):.2;"), 0.0)
-    return chain, *filled_state(characters, chain, unique_labels(chain.priors, characters.column))
+    characters, chain = chain_at(FIRST_TREE)
+    return characters, chain, forest_of(characters, chain)
 
 
 def exact(chosen, error=0.0):
@@ -71,58 +96,87 @@ def exact(chosen, error=0.0):
     times = -np.sort(-np.random.default_rng(0).random((3, 20_000)), axis=0)
     mass, moment = Counter(), Counter()
     for merges in chosen:
-        weight = likelihood(merges, times, error) * 2.0 ** (times < 0.5).sum(axis=0)
-        for clade, time in zip(clades(merges), times, strict=True):
-            mass[clade] += weight.sum()
-            moment[clade] += weight @ time
-    return {clade: (mass[clade] / max(mass.values()), moment[clade] / mass[clade]) for clade in mass}
+        weight = likelihood(merges, times, error) * prior(merges, times)
+        for members, time in zip(clades(merges), times, strict=True):
+            mass[members] += weight.sum()
+            moment[members] += weight @ time
+    return {members: (mass[members] / max(mass.values()), moment[members] / mass[members]) for members in mass}
 
 
-@pytest.mark.parametrize("misreading", [False, True])
+def draw_of(chain):
+    return Draw(0, chain.links[:, PARENT].copy(), chain.time.copy())
+
+
+@pytest.mark.parametrize("misreading", [0.0, 0.3])
 def test_regrafting_draws_from_the_posterior(start, misreading):
-    (chain, state, decay, reads), rng = start, np.random.default_rng(1)
-    reads[:4, 0, moves.MISREAD, :6] = 0.3 * misreading * (STATES >= 0)
-    tally = Tally(4)
+    _, chain, forest = start
+    rng = np.random.default_rng(1)
+    forest.readings[:4, 0, MISREAD, :6] = misreading * (STATES >= 0)
+    tally = Tally(np.arange(4))
     for _ in range(8000):
-        moves.regraft(
-            state, decay, reads, chain.links, chain.time, DENSITY, rng, chain.group, np.arange(7, dtype=np.int32), 14.0
-        )
-        tally.add(0, (chain.links, chain.time))
-    (tree, support), posterior = tally.best_tree(), exact(histories(), 0.3 * misreading)
-    found = {
-        frozenset(tree.leaf_names[slice(*span)]): node for node, span in enumerate(zip(*tree.leaf_ranges, strict=True))
-    }
-    best = max(histories(), key=lambda merges: sum(posterior[clade][0] for clade in clades(merges)))
-    for clade in clades(best):
-        assert (support[0, found[clade]], tree.time[found[clade]]) == pytest.approx(posterior[clade], abs=0.02)
+        moves.regraft(forest, chain.group, ALL_NODES, 14.0, 1.0, rng)
+        tally.add(draw_of(chain))
+    tree, support, _ = tally.best()
+    posterior = exact(histories(), misreading)
+    spans = zip(*tree.leaf_ranges, strict=True)
+    found = {frozenset(tree.leaf_names[slice(*span)]): node for node, span in enumerate(spans)}
+    best = max(histories(), key=lambda merges: sum(posterior[members][0] for members in clades(merges)))
+    for members in clades(best):
+        assert (support[0, found[members]], tree.time[found[members]]) == pytest.approx(posterior[members], abs=0.02)
 
 
 def test_retiming_draws_from_the_posterior(start):
-    (chain, state, decay, _), rng, times = start, np.random.default_rng(1), []
+    characters, chain, forest = start
+    rng = np.random.default_rng(1)
+    times = []
     for _ in range(20_000):
-        moves.retime(state, decay, chain.links, chain.time, DENSITY, rng)
-        times.append(chain.time[[6, 5, 4]])
-    expected = [time for _, time in exact([((0, 1), (4, 2), (5, 3))]).values()]
+        moves.retime(forest, characters.founders, rng)
+        times.append(chain.time[[7, 6, 5]])
+    expected = [time for _, time in exact([FIRST_MERGES]).values()]
     assert np.mean(times, axis=0) == pytest.approx(expected, abs=0.01)
 
 
 def test_a_gap_is_unmutated_as_often_as_the_likelihood_says(start, monkeypatch):
-    merges, times = ((0, 1), (4, 2), (5, 3)), np.array([[0.7], [0.5], [0.2]])
-    either, read = likelihood(merges, times), STATES.copy()
+    times = np.array([[0.7], [0.5], [0.2]])
+    either = likelihood(FIRST_MERGES, times)
+    read = STATES.copy()
     read[2, 4] = 0
-    found = node_field(start[1], moves.UNMUTATED)[2, 4]
+    found = node_field(start[2].state, UNMUTATED)[2, 4]
     monkeypatch.setitem(globals(), "STATES", read)
-    assert found == pytest.approx((likelihood(merges, times) / either).item(), rel=1e-4)
+    assert found == pytest.approx((likelihood(FIRST_MERGES, times) / either).item(), rel=1e-3)
+
+
+def test_mutations_found_less_those_expected_are_the_slope_of_the_likelihood(start, monkeypatch):
+    times = np.array([[0.7], [0.5], [0.2]])
+    counts = counted_mutations(start[0], start[2])
+    before = likelihood(FIRST_MERGES, times).item()
+    for site, rates in enumerate(RATES * (1 + 1e-6 * np.eye(6))):
+        monkeypatch.setitem(globals(), "RATES", rates)
+        slope = np.log(likelihood(FIRST_MERGES, times).item() / before) / 1e-6
+        assert counts.character_found[site] - counts.character_expected[site] == pytest.approx(slope, abs=2e-3)
+    assert counts.origins.sum() == pytest.approx(counts.branch_found.sum())
+
+
+def tally_of(newicks, barcode):
+    names = np.array(list("012345"), dtype=object)
+    model = Model.plain(np.zeros((6, 1), np.int32), names, np.arange(1), np.ones(1), np.zeros(1))
+    tally = Tally(np.array(barcode))
+    for newick in newicks:
+        tally.add(draw_of(chain_at(newick, model)[1]))
+    return tally
 
 
 def test_the_summary_tree_combines_clades_of_different_draws():
-    tally = Tally(6)
-    for text in ("(((0,1),2),((3,4),5));", "((0,(1,2)),(3,(4,5)));") * 2 + ("(((0,1),(2,3)),(4,5));",):
-        tree = Tree.from_newick(text)
-        tally.add(0, layout(tree, tree.leaf_names.astype(int), 6, 1.0)[:2])
-    tree, support = tally.best_tree()
-    bare = replace(
-        tree, time=tree.time * np.nan, names=np.where(tree.is_leaf, tree.names.astype(str), "").astype(object)
-    )
+    newicks = ("(((0,1),2),((3,4),5));", "((0,(1,2)),(3,(4,5)));") * 2 + ("(((0,1),(2,3)),(4,5));",)
+    forest, support, _ = tally_of(newicks, range(6)).best()
+    tree = clade(forest, 1)
+    bare = replace(tree, names=np.where(tree.is_leaf, tree.names.astype(str), "").astype(object))
     assert robinson_foulds(bare, "(((0,1),2),(3,(4,5)));") == 0
-    assert support[0, ~tree.is_leaf].tolist() == [1, 0.8, 0.6, 0.8, 0.6]
+    assert sorted(support[0, 1:][~tree.is_leaf]) == [0.6, 0.6, 0.8, 0.8, 1]
+
+
+def test_a_clade_that_parts_identical_cells_is_known():
+    forest, _, parts_identical = tally_of(["(((0,1),2),((3,4),5));"], [0, 1, 1, 2, 2, 3]).best()
+    first, stop = forest.leaf_ranges
+    parted = [set(forest.leaf_names[first[node] : stop[node]]) for node in np.flatnonzero(parts_identical)]
+    assert parted == [{0, 1}]

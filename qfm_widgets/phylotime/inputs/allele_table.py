@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ...core import Bools, Ints, Names, caution, counted, listing, natural_order, remark
+from ...core import Bools, Ints, Names, caution, counted, natural_order, remark
 from ...io import Table
 from ...io.cell_table import CELL_HEADERS
 from ...io.entries import stem
@@ -16,6 +17,7 @@ from ..barcodes import MISSING, UNMUTATED, Barcodes, assemble, check_size
 from .annotations import with_columns
 from .coding import Coding
 from .matrix import given_sites
+from .quality import Thresholds, checked_rows
 
 _INTEGRATION_HEADERS = ("integration", "intBC", "intID", "targetBC")
 _SITE_HEADERS = ("site", "character", "target", "locus", "hgRNA")
@@ -31,7 +33,9 @@ def is_long(table: Table, columns: Columns) -> bool:
     return bool(table.find(*_INTEGRATION_HEADERS) or (table.find(*_SITE_HEADERS) and table.find(*_ALLELE_HEADERS)))
 
 
-def read_allele_table(table: Table, coding: Coding, site_columns: Collection[str] | None, columns: Columns) -> Barcodes:
+def read_allele_table(
+    table: Table, coding: Coding, site_columns: Collection[str] | None, columns: Columns, thresholds: Thresholds
+) -> Barcodes:
     """An absent row is missing. The columns that are the same in all of a cell's rows stay with the cells."""
     cell_column = table.name_column(*CELL_HEADERS, columns=columns)
     integration_column, cuts = _integration_and_cuts(table, site_columns, columns)
@@ -42,15 +46,11 @@ def read_allele_table(table: Table, coding: Coding, site_columns: Collection[str
     texts = [table.names(cut, blank=True) for cut in cuts]
     _assume_uncut(table, coding, set().union(*texts))
     rows, cut_names = coding.encode(table, cuts)
-    rows[_repeated_deletions(table, texts, rows)] = MISSING
+    repeats = _repeated_deletions(table, texts, rows)
+    rows[repeats] = MISSING
     codes = np.full((len(cell_names), len(integrations), len(cuts)), MISSING, np.int32)
-    codes[cell, integration] = rows
-    clashes = (codes[cell, integration] != rows).any(axis=1)
-    codes[cell[clashes], integration[clashes]] = MISSING
-    if clashes.any():
-        clashing = listing(dict.fromkeys(cell_names[cell[clashes]]), 3)
-        text = f"An integration with conflicting rows in one cell is taken as missing, in {clashing}."
-        table.log.note(remark("codes", text))
+    checked = checked_rows(table, cell, cell_names, integration, rows, thresholds)
+    codes[cell[checked.kept], integration[checked.kept]] = rows[checked.kept]
     _note_absent_rows(table, codes, len(set(zip(cell.tolist(), integration.tolist(), strict=True))))
 
     if "allele" in table.log.roles:
@@ -59,11 +59,17 @@ def read_allele_table(table: Table, coding: Coding, site_columns: Collection[str
         sites = [f"{name}_{cut}" if name else cut for name in integrations for cut in cuts]
     allele_names = {site: cut_names[site % len(cuts)] for site in range(len(sites)) if site % len(cuts) in cut_names}
     data = assemble(codes.reshape(len(cell_names), -1), cell_names, sites, allele_names)
+    if repeats.any():
+        spanned = np.zeros(codes.shape, bool)
+        spanned[cell[checked.kept], integration[checked.kept]] = repeats[checked.kept]
+        marks = (("cell", "site"), spanned.reshape(len(cell_names), -1))
+        data = replace(data, barcodes=data.barcodes.assign_coords(spanned=marks))
     first_rows = np.unique(cell, return_index=True)[1]
     others = [name for name in table.columns if name not in ("", "allele", cell_column, integration_column, *cuts)]
     per_cell = [name for name in others if _same_within_cells(table, name, cell, first_rows)]
-    _note_lineage_groups(table, integration)
-    return with_columns(data, table, per_cell, first_rows, columns)
+    data = with_columns(data, table, per_cell, first_rows, columns)
+    found = {"doublet": checked.doublet, "total_umis": checked.cell_umis}
+    return replace(data, cells=data.cells.assign({name: ("cell", v) for name, v in found.items() if v is not None}))
 
 
 def _integration_and_cuts(
@@ -141,18 +147,3 @@ def _note_absent_rows(table: Table, codes: Ints, n_present: int) -> None:
 def _same_within_cells(table: Table, column: str, cell: Ints, first_rows: Ints) -> bool:
     levels = table.levels(column)[0]
     return bool((levels[first_rows][cell] == levels).all())
-
-
-def _note_lineage_groups(table: Table, integration: Ints) -> None:
-    column = table.find("lineageGrp", "lineage group")
-    if column is None:
-        return
-    groups = table.levels(column)[0]
-    n_groups = len(np.unique(groups))
-    if n_groups > 1:
-        share_sites = (pd.Series(groups).groupby(integration).nunique() > 1).any()
-        text = (
-            f"The table has {n_groups} lineage groups in {column!r}{'' if share_sites else ', which share no site'}. "
-            "Each comes from a founder of its own, so one tree over them all says nothing of how they are related."
-        )
-        table.log.note(caution("lineage_groups", text))

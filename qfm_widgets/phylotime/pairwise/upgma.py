@@ -7,13 +7,22 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist
 
 from ...tree import Tree
+from ...tree.forest import joined
 from ..model import Model
 from .pairs import check_pairs, condensed_times
 
 
 def pair_time_tree(model: Model, executor: Executor | None = None) -> Tree:
     """The paper's tree, from time 0 to 1."""
+    if len(model.states) == 1:
+        return Tree.build([-1], [1.0], model.cell_names)
     return _from_heights(linkage(condensed_times(model, executor), "average"), model)
+
+
+def pair_time_forest(model: Model, executor: Executor | None = None) -> Tree:
+    """The paper's tree of each clone, joined at time 0."""
+    by_clone = np.split(np.argsort(model.clone, kind="stable"), np.cumsum(np.bincount(model.clone))[:-1])
+    return joined([pair_time_tree(model.of_cells(rows), executor) for rows in by_clone])
 
 
 def hamming_distance_tree(model: Model) -> Tree:

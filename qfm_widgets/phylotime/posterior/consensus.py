@@ -1,84 +1,125 @@
-"""One tree from many draws: of those that their splits can build, the one whose clades have the most support."""
+"""One forest from many draws: of those that their splits can build, the one whose clades have the most support."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ...core import checkpoint, kernel, stream
+from ...core import Bools, Floats, Ints, checkpoint, kernel, stream
 from ...tree import Tree
-from ...tree.tree import preorder
-from .chain import Draw
-from .moves import PARENT, Doubles, Integers
+from .chain import forest_order
+from .rounds import Draw
+
+_UNUSED = -2
+
+
+class Consensus(NamedTuple):
+    forest: Tree  # of binary trees, at the clades' mean times; a leaf's name is its cell's row
+    support: Floats  # (chain, node)
+    parts_identical: Bools  # (node,): whether the clade holds some cells of a barcode and not others
 
 
 class Tally:
     """The clades of the draws so far. A clade is known by the sum of a random 64-bit key over its cells."""
 
-    def __init__(self, cells: int) -> None:
-        self._cell_keys = stream(0).integers(2**63, size=cells, dtype=np.uint64)
-        self._keys: list[NDArray[np.uint64]] = []  # for each draw, (inner node, its own key and its first child's)
-        self._sizes: list[Integers] = []
-        self._times: list[NDArray[np.float32]] = []
+    def __init__(self, barcode: Ints) -> None:
+        """`barcode` (cell,) is the same for the cells that have the same barcode and clone."""
+        self._cell_keys = stream(0).integers(2**63, size=len(barcode), dtype=np.uint64)
+        # These keys sum to 0 over the cells of each barcode, and so over a clade that parts no identical cells.
+        totals = np.zeros(barcode.max() + 1, np.uint64)
+        np.add.at(totals, barcode, self._cell_keys)
+        self._balances = self._cell_keys * np.bincount(barcode).astype(np.uint64)[barcode] - totals[barcode]
+        # For each draw, over its divisions:
+        self._keys: list[Ints] = []
+        self._child_keys: list[Ints] = []
+        self._sizes: list[Ints] = []
+        self._parted: list[Bools] = []
+        self._times: list[Floats] = []
         self._chains: list[int] = []
+        self._root_keys = np.empty(0, np.uint64)
 
-    def add(self, chain: int, draw: Draw) -> None:
-        (links, time), cells = draw, len(self._cell_keys)
-        keys, sizes = np.pad(self._cell_keys, (0, cells)), np.repeat(np.array([1, 0], np.int32), cells)
-        _sum_up(links, preorder(np.ascontiguousarray(links[:, PARENT])), keys, sizes)
-        self._keys.append(np.stack([keys[cells:-1], keys[links[cells:-1, 0]]], axis=1))
-        self._sizes.append(sizes[cells:-1].copy())
-        self._times.append(time[cells:-1].astype(np.float32))
-        self._chains.append(chain)
+    def add(self, draw: Draw) -> None:
+        cells = len(self._cell_keys)
+        sums = np.zeros((2 * cells, 3), np.uint64)
+        sums[:cells] = np.column_stack([self._cell_keys, self._balances, np.ones(cells, np.uint64)])
+        child = np.empty(2 * cells, np.int32)
+        _sum_up(draw.parent, forest_order(draw.parent), sums, child)
+        keys, balances, sizes = sums.T
+        divisions = cells + np.flatnonzero(draw.parent[cells:] >= 0)
+        self._keys.append(keys[divisions])
+        self._child_keys.append(keys[child[divisions]])
+        self._sizes.append(sizes[divisions].astype(np.int32))
+        self._parted.append(balances[divisions] != 0)
+        self._times.append(draw.time[divisions])
+        self._chains.append(draw.chain)
+        self._root_keys = keys[draw.parent < 0]
 
-    def best_tree(self) -> tuple[Tree, Doubles]:
-        """The tree at its clades' mean times, with the cells' rows as names, and the support over (chain, node)."""
-        cells, keys = len(self._cell_keys), np.concatenate(self._keys)
-        clade, distinct = pd.factorize(np.concatenate([self._cell_keys, keys[:, 0]]))
-        clade, known = clade[cells:], pd.Index(distinct)
+    def best(self, last_only: bool = False) -> Consensus:
+        """The best forest; with `last_only`, that of the last draw, with the support of all."""
+        cells = len(self._cell_keys)
+        keys = np.concatenate(self._keys)
+        clade, distinct = pd.factorize(np.concatenate([self._cell_keys, keys]))
+        clade = clade[cells:]
+        known = pd.Index(distinct)
         checkpoint()
+
         chains = np.array(self._chains)
         by_draw = clade.reshape(len(chains), -1)
         counts = np.array([np.bincount(by_draw[chains == c].ravel(), minlength=len(known)) for c in np.unique(chains)])
         counts[:, :cells] = np.bincount(chains)[:, None]
         support = counts / np.bincount(chains)[:, None]
-        time = np.bincount(clade, np.concatenate(self._times)) / counts.sum(axis=0)
+        time = np.bincount(clade, np.concatenate(self._times), len(known)) / counts.sum(axis=0)
         time[:cells] = 1
-        rows = np.flatnonzero(~pd.Index(keys[:, 0] * np.uint64(3) + keys[:, 1]).duplicated())
-        rows = rows[np.argsort(np.concatenate(self._sizes)[rows], kind="stable")]
-        children = [known.get_indexer(part) for part in (keys[rows, 1], keys[rows, 0] - keys[rows, 1])]
-        parent, split = np.full(len(known), -2), np.full(len(known), -1)
-        _choose(clade[rows], children[0], children[1], support.mean(axis=0), np.zeros(len(known)), split, parent, time)
-        nodes = np.flatnonzero(parent > -2)
-        tree = Tree.build(np.where(parent[nodes] < 0, -1, np.searchsorted(nodes, parent[nodes])), time[nodes], nodes)
-        return tree, support[:, tree.names.astype(np.intp)]
+        parted = np.zeros(len(known), bool)
+        parted[clade] = np.concatenate(self._parted)
+
+        child_keys = np.concatenate(self._child_keys)
+        if last_only:
+            splits = np.arange(len(keys) - len(self._keys[-1]), len(keys))
+        else:
+            splits = np.flatnonzero(~pd.Index(keys * np.uint64(3) + child_keys).duplicated())
+        splits = splits[np.argsort(np.concatenate(self._sizes)[splits], kind="stable")]
+        left = known.get_indexer(child_keys[splits])
+        right = known.get_indexer(keys[splits] - child_keys[splits])
+        parent = np.full(len(known), _UNUSED)
+        roots = known.get_indexer(self._root_keys)
+        parent[roots] = -1
+        _choose(clade[splits], left, right, np.where(parted, 0, support.mean(axis=0)), parent, time)
+
+        used = np.append(roots, np.flatnonzero(parent >= 0))
+        parents = pd.Index(used).get_indexer(parent[used]) + 1
+        forest = Tree.build(np.append(-1, parents), np.append(0, time[used]), np.append(0, used))
+        clades = forest.names.astype(np.intp)
+        return Consensus(forest, support[:, clades], parted[clades])
 
 
 @kernel
-def _sum_up(links: Integers, order: Integers, keys: NDArray[np.uint64], sizes: Integers) -> None:
-    for position in range(len(order) - 1, 0, -1):
+def _sum_up(parent: Ints, order: Ints, sums: Ints, child: Ints) -> None:
+    """Add each node's `sums` (node, kind) to its parent's, and note one `child` (node,) of each."""
+    for position in range(len(order) - 1, -1, -1):
         node = order[position]
-        keys[links[node, PARENT]] += keys[node]
-        sizes[links[node, PARENT]] += sizes[node]
+        if parent[node] >= 0:
+            child[parent[node]] = node
+            for kind in range(sums.shape[1]):
+                sums[parent[node], kind] += sums[node, kind]
 
 
 @kernel
-def _choose(
-    clade: NDArray[np.intp],
-    left: NDArray[np.intp],
-    right: NDArray[np.intp],
-    support: Doubles,
-    best: Doubles,
-    split: NDArray[np.intp],
-    parent: NDArray[np.intp],
-    time: Doubles,
-) -> None:
-    """Set the parents of the clades of the best tree, and put no clade before its parent. Small clades come first."""
-    for row in range(len(clade)):
-        total = support[clade[row]] + best[left[row]] + best[right[row]]
-        if total > best[clade[row]]:
-            best[clade[row]], split[clade[row]] = total, row
-    parent[clade[-1]] = -1
-    for row in range(len(clade) - 1, -1, -1):
-        if split[clade[row]] == row and parent[clade[row]] > -2:
-            for child in (left[row], right[row]):
-                parent[child], time[child] = clade[row], max(time[child], time[clade[row]])
+def _choose(clade: Ints, left: Ints, right: Ints, worth: Floats, parent: Ints, time: Floats) -> None:
+    """Set the `parent` of each clade of the best forest, and move no clade's `time` before its parent's.
+
+    `clade`, `left` and `right` are over the splits, small clades first. `worth`, `parent` and `time` are over the
+    clades, and `parent` comes with -1 for the roots.
+    """
+    best = np.zeros(len(worth))
+    best_split = np.zeros(len(worth), np.intp)
+    for split in range(len(clade)):
+        total = 1 + worth[clade[split]] + best[left[split]] + best[right[split]]  # the 1 lets a worthless split win
+        if total > best[clade[split]]:
+            best[clade[split]] = total
+            best_split[clade[split]] = split
+    for split in range(len(clade) - 1, -1, -1):
+        if best_split[clade[split]] == split and parent[clade[split]] != _UNUSED:
+            for child in (left[split], right[split]):
+                parent[child] = clade[split]
+                time[child] = max(time[child], time[clade[split]])

@@ -2,9 +2,9 @@
 
 Numba leaves loops as short as a barcode unvectorised. LLVM lowers these vectors to whatever the processor has.
 After editing this file, delete the cached kernels that use it: the cache does not notice.
+It rests on numba's extension API and on llvmlite; tests/phylotime/test_simd.py fails if those change.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -140,22 +140,6 @@ def positive_bits(_: Any, vector: Any) -> Any:
 
 def _each(number: float) -> Any:
     return ir.Constant(_INTEGERS if isinstance(number, int) else _FLOATS, [number] * WIDTH)
-
-
-@intrinsic
-def exp2(_: Any, vector: Any) -> Any:
-    """2 to the power of each lane, to six digits, for lanes from -126 to 0."""
-
-    def build(builder: Any, vector: Any) -> Any:
-        whole = builder.fptosi(builder.fsub(vector, _each(0.5)), _INTEGERS)
-        rest = builder.fsub(vector, builder.sitofp(whole, _FLOATS))
-        series = _each(math.log(2) ** 6 / 720)
-        for power in range(5, -1, -1):
-            term = _each(math.log(2) ** power / math.factorial(power))
-            series = builder.fadd(builder.fmul(series, rest, flags=["contract"]), term, flags=["contract"])
-        return builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), builder.shl(whole, _each(23))), _FLOATS)
-
-    return _LANES(vector), _on_vectors(build)
 
 
 @intrinsic
