@@ -67,3 +67,52 @@ def test_an_input_is_never_overwritten(tmp_path, capsys):
     assert main(["fatemap", "fate_map.csv", "--sampling-time=9", "-o", "."]) == 2
     assert "would be overwritten" in capsys.readouterr().err
     assert (tmp_path / "fate_map.csv").read_text() == MAP
+
+
+def listed(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def simulate(tmp_path):
+    (tmp_path / "map.csv").write_text(MAP)
+    command = "fatemap map.csv --sampling-time 9 --cells-per-type 9 --no-report -o out --rng"
+    return lambda rest: main(f"{command} {rest}".split())
+
+
+def test_a_command_replaces_its_own_files_and_no_others(tmp_path, capsys, simulate):
+    assert (simulate(1), simulate(2)) == (0, 0)
+    (tmp_path / "out/tree.nwk").write_text("(my,own);")
+    before = listed(tmp_path / "out")
+    assert simulate(3) == 2
+    assert "'tree.nwk', which this command did not write" in capsys.readouterr().err
+    assert listed(tmp_path / "out") == before
+    assert simulate("3 --force") == 0
+    assert qw.load("out/result.nc").seed == 3
+
+
+def test_a_second_analysis_leaves_nothing_of_the_first(tmp_path, simulate):
+    simulate(1)
+    (tmp_path / "barcodes.csv").write_bytes((tmp_path / "out/barcodes.csv").read_bytes())
+    (tmp_path / "out/notes.txt").write_text("mine")
+    assert main(["phylotime", "barcodes.csv", "--method=paper", "--no-report", "-o", "out"]) == 0
+    assert {"truth.csv", "notes.txt"} & listed(tmp_path / "out").keys() == {"notes.txt"}
+
+
+def test_a_failure_midway_changes_no_file(tmp_path, monkeypatch, capsys, simulate):
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    simulate(1)
+    before = listed(tmp_path / "out")
+    monkeypatch.setattr("qfm_widgets.cli.analysis.save", full_disk)
+    assert simulate(2) == 2
+    assert "No space left on device: 'out/tree.nwk'" in capsys.readouterr().err
+    assert listed(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize("name", ["saved.nc", "report.html"])
+def test_a_report_overwrites_no_other_file(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    assert main(["report", "-o", name]) == 2
+    assert (tmp_path / name).read_text() == "mine"

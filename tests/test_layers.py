@@ -35,7 +35,9 @@ def test_imports_point_down(package):
         for name in imports(path):
             if name[0] == "qfm_widgets" and name[1] not in (package, "_registry"):
                 assert DEPTH[name[1]] > DEPTH[package], f"{path} imports {'.'.join(name)}"
-            assert DEPTH[package] < DEPTH["datasets"] or name[0] not in DRAWING, f"{path} imports {name[0]}"
+            # Progress is shown through IPython only where a kernel has loaded it already.
+            draws = name[0] in DRAWING and (path.name, name[0]) != ("notebook.py", "IPython")
+            assert DEPTH[package] < DEPTH["datasets"] or not draws, f"{path} imports {name[0]}"
 
 
 def loaded_after(code):

@@ -2,14 +2,15 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from .._registry import ANALYSES, resolve
-from ..core import InputError
-from ..io import csv_text, replacing, save
+from ..io import csv_text, save, write_text
 from ..tree import Tree
 from .arguments import parser_for
+from .outputs import Outputs
 
 
 def run(word: str, argv: Sequence[str]) -> None:
@@ -17,31 +18,24 @@ def run(word: str, argv: Sequence[str]) -> None:
     parser = parser_for(word, function)
     parser.add_argument("-o", "--out", type=Path, default=Path(f"{word}-out"), help="folder (default: %(default)s)")
     parser.add_argument("--no-report", action="store_true", help="write only the tables and the saved result")
+    parser.add_argument("--force", action="store_true", help="replace files that this command did not write")
     given = vars(parser.parse_args(argv))
-    folder, skip_report = given.pop("out"), given.pop("no_report")
+    outputs = Outputs(given.pop("out"), "analysis", [word.rpartition("=")[2] for word in argv], given.pop("force"))
+    with_report = not given.pop("no_report")
+    outputs.check(["result.nc", "report.html"] if with_report else ["result.nc"])  # before the work, as far as is known
     call = inspect.signature(function).bind(**given)
     result = function(*call.args, **call.kwargs)
 
-    texts = {f"{name}.csv": csv_text(table) for name, table in result.tables().items()}
+    writers: dict[str, Callable[[Path], object]] = {}
+    for name, table in result.tables().items():
+        writers[f"{name}.csv"] = partial(write_text, text=csv_text(table))
     if isinstance(tree := getattr(result, "tree", None), Tree):
-        texts["tree.nwk"] = tree.to_newick() + "\n"
-    names = [*texts, "result.nc", *([] if skip_report else ["report.html"])]
-    refuse_overwriting([folder / name for name in names], [word.rpartition("=")[2] for word in argv])
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in texts.items():
-        with replacing(folder / name) as scratch:
-            scratch.write_text(text, encoding="utf-8")
-    save(result, folder / "result.nc")
-    if not skip_report:
+        writers["tree.nwk"] = partial(save, tree)
+    writers["result.nc"] = partial(save, result)
+    if with_report:
         from ..export import report  # the drawing libraries take a second to load
 
-        report(result, folder / "report.html", title=ANALYSES[word].title)
+        writers["report.html"] = partial(report, result, title=ANALYSES[word].title)
+    outputs.write(writers)
     print(result, file=sys.stderr)
-    print("\n".join(str(folder / name) for name in names))
-
-
-def refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[str]) -> None:
-    read = {Path(text).expanduser().resolve() for text in inputs}
-    for output in outputs:
-        if output.resolve() in read:
-            raise InputError(f"{output} is an input, and would be overwritten. Choose another place with --out.")
+    print("\n".join(str(outputs.folder / name) for name in writers))

@@ -25,7 +25,7 @@ class Parser(argparse.ArgumentParser):
 
 def parser_for(command: str, function: Callable[..., Any]) -> Parser:
     """Data arguments become files given in order, and keyword arguments become --options."""
-    parser = Parser(command, (inspect.getdoc(function) or "").partition(">>>")[0])
+    parser = Parser(command, (inspect.getdoc(function) or "").partition("\nReturns\n")[0])
     for name, parameter in inspect.signature(function).parameters.items():
         if name == "executor":
             continue

@@ -1,6 +1,7 @@
 """The one way to declare a compiled kernel."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,7 +22,18 @@ def _declare(function: F, **options: Any) -> F:
         compiled = numba.njit(cache=True, **options)(function)  # noqa: TID251
     except RuntimeError:  # numba found no folder in which it may write its cache
         compiled = numba.njit(**options)(function)  # noqa: TID251
+    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        # numba has no setting for this: on a full disk its cache would stop the analysis. A test holds the names.
+        compiled._cache.save_overload = _unless_disk_fails(compiled._cache.save_overload)
     return cast(F, compiled)
+
+
+def _unless_disk_fails(save: Callable[..., None]) -> Callable[..., None]:
+    def try_to_save(*overload: Any) -> None:
+        with suppress(OSError):
+            save(*overload)
+
+    return try_to_save
 
 
 def kernel(function: F) -> F:

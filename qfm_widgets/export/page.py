@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 
 from .._registry import __version__
 from ..core import InputError, Record
-from ..io import replacing
+from ..io import write_text
 from ..widgets import AnalysisWidget, show
 from ..widgets.bundle import STATIC, zipped_bundle
 from .frames import Recording
@@ -49,8 +49,7 @@ def report(items: Item | Iterable[Item], path: str | os.PathLike[str], *, title:
     'report.html'
     """
     listed = [items] if isinstance(items, Item) else list(items)
-    with replacing(path) as scratch:
-        scratch.write_text(page(listed, title), encoding="utf-8")
+    write_text(path, page(listed, title))
     return Path(path)
 
 

@@ -14,6 +14,8 @@ from ..core import Bools, Floats, Ints, Record, kernel, stream
 from ..tree import Tree
 
 _RESOLUTIONS = 10  # of a tree with polytomies
+_LADDER = 10  # times the log of the cells; in a growing population a cell has about twice that log of ancestors
+_RUNG = 0.02  # of the tree's depth; a ladder's shorter branches are taken as divisions in an unknown order
 _MOST_PLACES = 2_000_000  # cells x resolutions
 
 
@@ -37,6 +39,8 @@ class Draws(Record):
     def resolving(cls, tree: Tree, generator: np.random.Generator) -> "Draws":
         """A bare tree: itself if it is binary, and otherwise some of the ways to order its polytomies."""
         tree = tree.collapsed()
+        if is_ladder(tree):
+            tree = tree.collapsed(tree.lengths < _RUNG * (tree.sampling_time - tree.time[0]))
         count = int(np.clip(_MOST_PLACES // tree.n_leaves, 2, _RESOLUTIONS)) if has_polytomies(tree) else 1
         return cls._stacked(_in_order(tree, generator) for _ in range(count))
 
@@ -66,6 +70,11 @@ class Draws(Record):
 
 def has_polytomies(tree: Tree) -> bool:
     return bool(tree.n_children.max() > 2)
+
+
+def is_ladder(tree: Tree) -> bool:
+    """Tree builders make ladders of cells that they cannot order. No growing population has one."""
+    return bool(tree.path_sums(~tree.is_leaf)[tree.leaves].mean() > _LADDER * np.log(tree.n_leaves + 1))
 
 
 def side_by_side(parts: Sequence[np.ndarray]) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..core import Floats, Note, caution, counted, listing, remark
-from .draws import Draws, has_polytomies
+from .draws import Draws, has_polytomies, is_ladder
 from .lineage import Lineage
 
 
@@ -18,6 +18,10 @@ def on_trees(lineages: Sequence[Lineage], draws: Sequence[Draws | None], clones:
             "exact_tree",
             "The intervals take the tree as exact. If it was inferred from barcodes, pass the Phylotime result "
             "itself, so that they include its doubt.",
+        )
+    if any(is_ladder(lineage.tree) for lineage in bare):
+        yield caution(
+            "ladder", "The tree is a ladder, which no growing population makes. The order of its rungs was not used."
         )
     if any(has_polytomies(lineage.tree) for lineage in bare):
         yield remark("polytomies", "A node with more than two daughters was taken as divisions in an unknown order.")

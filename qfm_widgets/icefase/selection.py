@@ -8,7 +8,6 @@ import pandas as pd
 from ..core import InputError, Ints, check_limit, listing, look_alike, natural_order, stream
 from ..io.entries import as_name
 from ..io.labels import check_joinable
-from ..tree import Tree
 from .coalescent.encounters import APART, FOUNDERS, Timeline, in_steps
 from .draws import Draws, side_by_side
 from .lineage import Lineage
@@ -16,7 +15,6 @@ from .reading import Inputs
 
 MAX_TYPES = 256
 MAX_CELLS_BY_TYPES = 100_000_000
-_LADDER = 20  # times the log of the cells; in a growing population a cell has about twice that log of ancestors
 
 
 def chosen_types(
@@ -61,8 +59,6 @@ def timeline_of(inputs: Inputs, names: pd.Index, start: float, end: float, clone
     rows = []
     codes: list[Ints] = []
     for number, (tree, types, draws) in enumerate(zip(inputs.trees, inputs.types, inputs.draws, strict=True)):
-        if draws is None:
-            _refuse_ladder(tree)
         code = names.get_indexer(pd.Index(types.to_numpy(), dtype=object))
         row = (draws or Draws.resolving(tree, stream(seed, number))).of_leaves(code >= 0)
         joins = in_steps(tree.sampling_time - row.gap, start, end, FOUNDERS if clones == "founders" else APART)
@@ -70,13 +66,3 @@ def timeline_of(inputs: Inputs, names: pd.Index, start: float, end: float, clone
         codes.append(code[code >= 0])
     cells, joins = (side_by_side(part) for part in zip(*rows, strict=True))
     return Timeline(names, cells, np.concatenate(codes).astype(np.int16)[cells], joins, start, end)
-
-
-def _refuse_ladder(tree: Tree) -> None:
-    divisions = tree.path_sums(~tree.is_leaf & (tree.lengths > 0))[tree.leaves].mean()
-    if divisions > _LADDER * np.log(tree.n_leaves):
-        raise InputError(
-            f"The tree is a ladder: its average cell has {divisions:,.0f} ancestors in it. The default method needs "
-            "the tree of a growing population. If the order of the rungs is arbitrary, merge them with "
-            "tree.collapsed(...); if it is real, use method='paper'."
-        )

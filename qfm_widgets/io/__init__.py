@@ -3,7 +3,7 @@
 from .annotated import as_anndata, colours_of, slot
 from .reader import TableLike, read_table
 from .samples import SAMPLE_ROLES, Samples, read_samples
-from .store import csv_text, load, replacing, save
+from .store import csv_text, load, save, write_bytes, write_text
 from .table import Table, check_roles
 
 __all__ = [
@@ -18,7 +18,8 @@ __all__ = [
     "load",
     "read_samples",
     "read_table",
-    "replacing",
     "save",
     "slot",
+    "write_bytes",
+    "write_text",
 ]

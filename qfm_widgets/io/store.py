@@ -1,9 +1,10 @@
 """Saving and loading records as netCDF, and tables as CSV."""
 
+import hashlib
+import io
 import os
 import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,26 +15,35 @@ import xarray as xr
 from .._registry import __version__
 from ..core import InputError, Record
 from ..core.result import FORMAT_VERSION
+from .bundle import bundled, unbundled
 from .entries import as_number
 
 _NEWICK_ENDINGS = (".nwk", ".newick", ".tre", ".tree")
+# It stands near the start of a file and at its end, so that damage to one place cannot hide that there is a checksum.
+_CHECKED = b"qfm-widgets file, ends in its SHA-256: "
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch file that replaces `path` only if the block ends well."""
+def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write a file whole or not at all. An error names `path`, and leaves an old file as it was."""
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise InputError(f"{path} cannot be written: its folder does not exist.")
     scratch = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
     try:
         scratch.touch(target.stat().st_mode if target.exists() else 0o666)
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
+        with scratch.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         scratch.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,13 +88,23 @@ def save(record: Any, path: str | os.PathLike[str]) -> None:
     """
     if Path(path).suffix.lower() in _NEWICK_ENDINGS:
         write_text(path, _newick(record, path))
-        return
+    else:
+        write_bytes(path, saved_bytes(record))
+
+
+def saved_bytes(record: Any) -> bytes:
+    """The content of a saved file: netCDF, and then its checksum."""
     if hasattr(record, "to_record"):
         record = record.to_record()
     if not isinstance(record, Record):
         raise InputError(f"qw.save takes a result or a widget, not a {type(record).__name__}.")
-    tree = record.to_datatree()
-    tree.attrs |= {"qfm_format": FORMAT_VERSION, "qfm_version": __version__}
+    tree = bundled(record.to_datatree())
+    tree.attrs = {
+        "qfm_checked": _CHECKED.decode(),
+        "qfm_format": FORMAT_VERSION,
+        "qfm_version": __version__,
+        **tree.attrs,
+    }
     encoding = {
         node.path: {
             name: {"zlib": True, "complevel": 1}
@@ -93,8 +113,21 @@ def save(record: Any, path: str | os.PathLike[str]) -> None:
         }
         for node in tree.subtree
     }
-    with replacing(path) as scratch:
-        tree.to_netcdf(scratch, engine="h5netcdf", encoding=encoding)
+    # In memory, since HDF5 can crash the interpreter when a write to disk fails.
+    content = bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    return content + _checksum(content)
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return _CHECKED + hashlib.sha256(content).hexdigest().encode()
+
+
+def _is_damaged(content: bytes) -> bool:
+    """HDF5 may return wrong numbers from a damaged file, or never return, so this comes first."""
+    if _CHECKED not in content:  # format 1 has no checksum
+        return False
+    length = len(_checksum(b""))
+    return content[-length:] != _checksum(memoryview(content)[:-length])
 
 
 def _newick(record: Any, path: str | os.PathLike[str]) -> str:
@@ -102,11 +135,6 @@ def _newick(record: Any, path: str | os.PathLike[str]) -> str:
         if holder is not None and hasattr(holder, "to_newick"):
             return f"{holder.to_newick()}\n"
     raise InputError(f"{Path(path).name} would be Newick, but a {type(record).__name__} holds no tree. End it in .nc.")
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -135,12 +163,18 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not path.is_file():
         raise InputError(f"{path} does not exist.")
     damaged = f"{path.name} is cut off, damaged or not a saved qfm-widgets result. Copy or save it again."
+    content = path.read_bytes()
+    if _is_damaged(content):
+        raise InputError(damaged)
     try:
-        with xr.open_datatree(path, engine="h5netcdf", decode_times=False, decode_timedelta=False) as opened:
-            tree = opened.load()
+        with xr.open_datatree(
+            io.BytesIO(content), engine="h5netcdf", decode_times=False, decode_timedelta=False
+        ) as opened:
+            # Group by group: DataTree.load can leave a variable unread, as it does CLiNC's.
+            tree = xr.DataTree.from_dict({node.path: node.to_dataset(inherit=False).load() for node in opened.subtree})
         if tree.attrs["qfm_format"] > FORMAT_VERSION:
             raise InputError(f"It was saved by qfm-widgets {tree.attrs['qfm_version']}. Upgrade to open it.")
-        return Record.from_datatree(tree, tree.attrs["qfm_format"])
+        return Record.from_datatree(unbundled(tree), tree.attrs["qfm_format"])
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:

@@ -51,14 +51,15 @@ def test_two_cells_give_no_size():
     assert qw.icefase.infer("(a:1,b:1):1;", {"a": "A", "b": "B"}).states["population_size"].isnull().all()
 
 
-def test_a_ladder_is_refused_with_its_cause():
+def test_a_ladder_gives_no_number_and_says_why():
     n = 6000
     parent = np.concatenate([np.arange(-1, n - 2), np.arange(n - 1), [n - 2]])
     time = np.append(np.linspace(0, 9, n - 1), np.full(n, 10.0))
     tree = qw.Tree.build(parent, time, [""] * (n - 1) + [f"c{i}" for i in range(n)])
     types = {f"c{i}": "ABC"[3 * i // n] for i in range(n)}
-    with pytest.raises(qw.InputError, match="is a ladder"):
-        qw.icefase.infer(tree, types)
+    result = qw.icefase.infer(tree, types)
+    assert result.states["unresolved"].all()
+    assert "ladder" in kinds(result)
     assert qw.icefase.infer(tree, types, method="paper").states.sizes["state"] == 2
 
 
