@@ -21,9 +21,12 @@ _CYCLES = np.geomspace(1 / 50, 0.8, 64)  # mean lengths, as shares of the experi
 _VARIATIONS = np.array([0.15, 0.25, 0.4, 0.65, 1.0])  # coefficients of variation; at 1, cells divide at random
 _KEPT = 0.9  # the share of divisions of which both daughters stay alive and in view
 _UNRULY = 0.02  # a floor under `ready`, relative to its mean: no branch is too short to be possible
+_WELL_SAMPLED = 0.5
+_REGULAR = 0.4
 _EPOCHS = 16
 _TRUST = 0.7  # imagined divisions in each epoch that agree with even sampling
-_ROOM = 0.02  # however many divisions show, `_TRUST` is multiplied by at most the inverse of this
+_TRUST_IF_SEEN = 2.0  # more of them, times the odds that a division shows
+_ROOM = 0.05  # those odds are at most the inverse of this
 _USUAL_VARIATION = 0.25  # as in the filmed colonies
 _STRAGGLERS = 0.15  # a floor under `visible`, in divisions for each lineage over the whole experiment
 
@@ -43,6 +46,11 @@ class Cycle:
     # (start + 1, length + 1) in BINS: the binary logarithm of a branch's density. The last row is for the founder's
     # branch, and the last column for one that ends in a sampled cell.
     branch_prior: Floats
+
+    @property
+    def is_clock(self) -> bool:
+        """Whether the divisions are regular enough, and enough of them show, to time the editing against."""
+        return self.sampled >= _WELL_SAMPLED and self.variation <= _REGULAR
 
 
 FLAT = Cycle(np.nan, np.nan, 0.0, np.zeros((BINS + 1, BINS + 1), np.float32))
@@ -97,7 +105,7 @@ def _log_likelihoods(divisions: Floats, at_risk: Floats, visible: Floats, candid
 
 def _trust(visible: Floats) -> Floats:
     """Imagined divisions that agree with even sampling: more where all divisions show, and sampling cannot matter."""
-    return _TRUST / np.maximum(1 - visible, _ROOM)
+    return _TRUST + _TRUST_IF_SEEN * visible / np.maximum(1 - visible, _ROOM)
 
 
 def _life_table(starts: Floats, ends: Floats) -> tuple[Floats, Floats]:

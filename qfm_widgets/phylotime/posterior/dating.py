@@ -13,7 +13,7 @@ from ..model import LEVEL, Fit
 from .chain import forest_of
 from .editing import stretched
 from .likelihood import PARENT
-from .parameters import WELL_SAMPLED, counted_mutations
+from .parameters import counted_mutations
 from .rounds import CHAINS, Draw, Round, Run
 
 _MANY_ERRORS = 0.015  # above the first guess, at which the estimate stays where the barcodes say little
@@ -80,7 +80,7 @@ def _with_clock_error(
         evidence = np.minimum(chain.evidence, most_evidence)
         return stretched(time, chain.pace, rng.gamma(evidence) / evidence)[0]
     n_clones = len(run.characters.clone_sizes)
-    if n_clones == 1 or chain.cycles[0].sampled < WELL_SAMPLED:
+    if n_clones == 1 or not chain.cycles[0].is_clock:
         return time
     slower = np.exp(_CLONES_DIFFER * rng.standard_normal(n_clones))[clone]
     return np.maximum(1 - (1 - time) * slower, 0.01 * time)

@@ -15,7 +15,7 @@ EPOCHS = np.linspace(0, 1, 11) ** 2  # short at first, where the lineages are fe
 POINTS = np.linspace(0, 1, STEPS + 1)
 
 _AGREEING = 2.0  # imagined mutations in each epoch that agree with the clock
-_STEADY = 4.0  # and those that speak for a steady pace
+_STEADY = 12.0  # and those that speak for a steady pace
 _PACE_EPOCHS = 8
 
 

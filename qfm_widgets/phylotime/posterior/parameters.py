@@ -13,8 +13,6 @@ from .cycle import fitted_cycle
 from .likelihood import PARENT, UNMUTATED, count_mutations
 from .moves import Forest
 
-WELL_SAMPLED = 0.5  # from this share of the cells, the divisions are a clock against which editing can be timed
-
 _POOLED = 10  # imagined sites of each cell with the dropout of all cells
 _SHRINK = 0.7  # imagined mutations at the mean rate, for sites that saturate within the first few lineages
 _UNSEEN = 10  # at most this many imagined mutations make alleles that were not seen
@@ -60,12 +58,12 @@ def refitted(characters: Characters, chain: Chain, forest: Forest) -> Chain:
     ends = chain.time[branches]
     found = counts.branch_found[branches]
     expected = counts.branch_expected[branches]
-    if model.pace is None and chain.cycles[0].sampled >= WELL_SAMPLED:
+    if model.pace is None and chain.cycles[0].is_clock:
         pace = editing.fitted_pace(chain.pace, starts, ends, found, expected * found.sum() / max(expected.sum(), 1e-9))
         return replace(chain, pace=pace / pace.mean(), evidence=None)
     if model.pace is None:
         chain = replace(chain, pace=np.ones_like(chain.pace))
-    if model.rate_given.any() or chain.cycles[0].sampled >= WELL_SAMPLED:
+    if model.rate_given.any() or chain.cycles[0].is_clock:
         return replace(chain, evidence=None)
     # Later nodes with faster sites fit nearly as well as earlier nodes with slower ones: only the first few lineages
     # tell them apart. Moves of single nodes would take thousands of sweeps to cross that ridge.

@@ -13,17 +13,20 @@ from . import moves
 from .chain import Chain, forest_of, node_field
 from .characters import Characters
 from .likelihood import ALLELE, PARENT
-from .parameters import WELL_SAMPLED, refitted, with_cycles
+from .parameters import refitted, with_cycles
 
 CHAINS = 2
 
 _CHUNK = 8192  # clades between two chances to cancel
 # In a sparse sample, each cell type branches at a pace of its own, and one prior for all would draw their times
-# together. So the times are drawn with the prior raised to this power, which was chosen on simulations.
+# together. So half the times are drawn with the prior raised to this power, which was chosen on simulations.
 _HEDGE = 0.5
-_TAPE_WEIGHT = 0.9  # the sites of a tape are multiplied as if independent, which counts some evidence twice
+_TAPE_WEIGHT = 0.8  # the sites of a tape are multiplied as if independent, which counts some evidence twice
 _CHEAP = 30_000  # cells x blocks x depth; a smaller forest can afford more sweeps, and so finer supports
 _MOST_LONGER = 6
+_MANY_CLONES = 20
+_MOST_LONGER_CLONES = 14  # small clones with few sites mix slowly: a cell can only move where the cycle has room
+_CHEAP_CLONES = 55_000
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def advance(characters: Characters, plan: Round, chain: Chain) -> tuple[Chain, l
     forest = forest_of(characters, chain)
     if plan.hedged:
         for branch_prior, cycle in zip(forest.branch_priors, chain.cycles, strict=True):
-            branch_prior *= 1 if cycle.sampled >= WELL_SAMPLED else _HEDGE
+            branch_prior *= 1 if cycle.is_clock else _HEDGE
     clades = _movable(chain, plan)
     sharpness = plan.sharpness * (_TAPE_WEIGHT if characters.tape_position.any() else 1.0)
     draws = []
@@ -116,7 +119,10 @@ class Run:
         self._done = 0.0
         sizes = self.characters.clone_sizes
         work = sizes @ np.log2(sizes + 1) * self.characters.codes.shape[1] / 16
-        self._longer = int(np.clip(_CHEAP // work, 1, _MOST_LONGER))
+        longer = min(_CHEAP // work, _MOST_LONGER)
+        if len(sizes) >= _MANY_CLONES:
+            longer = min(_CHEAP_CLONES // work, _MOST_LONGER_CLONES)
+        self._longer = max(int(longer), 1)
 
     def count(self, rounds: Sequence[Round]) -> int:
         """How many draws the rounds will give."""

@@ -26,15 +26,15 @@ _WEAK = 0.4
 _LUCK = 0.1  # the support below which a clade is no better than many others
 _MUCH_LUCK = 0.25  # the share of such clades from which they are rearranged
 _LEAST_SUPPORT = 0.2
-_LARGE = 5  # cells; a smaller clade is judged by its support alone
+_LARGE = 12  # cells; a smaller clade is judged by its support alone
 _MARKED = 0.5  # the mutations that a branch must be expected to carry to mark its clade
 
 _WARM_UP = (replace(PROOFREAD, refit=True), *[Round(1, 35.0, 3, settled=False)] * 3, *[Round(2, 20.0, 3)] * 3)
 _SAMPLE = (Round(5, 14.0, 2), Round(5, 14.0, 2, refit=False)) * 2
 _POLISH = (Round(2, 30.0, 2, sharpness=1.5),) * 3 + (Round(2, 40.0, 2, sharpness=3.0),) * 3
-_SETTLE = (PROOFREAD, Round(1, 0.0, 8, hedged=True))
+_SETTLE = (PROOFREAD, Round(1, 0.0, 8))
 _WARM_UP_GIVEN = (PROOFREAD, *[Round(2, 20.0, 8, settled=False)] * 3, *[Round(2, 20.0, 8)] * 7)
-_DATE = (Round(2, 14.0, 3, draws=6, hedged=True),) * 4
+_DATE = (Round(2, 14.0, 3, draws=6),) * 2 + (Round(2, 14.0, 3, draws=6, hedged=True),) * 2
 
 
 def refine(
