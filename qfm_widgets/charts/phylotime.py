@@ -118,11 +118,10 @@ def fit_panels(result: PhylotimeResult) -> list[Panel]:
     caption = f"{source}."
     if "cycle_time" in result.clones:
         largest = result.clones.isel(clone=int(result.clones["n_cells"].to_numpy().argmax()))
-        caption += (
-            f" Cells divide about every {float(largest['cycle_time']):.2g} ({result.time_unit}), and "
-            f"{'roughly ' if result.settings['sampled'] is None else ''}{100 * float(largest['sampled']):.2g}% "
-            "of the living ones were sampled."
-        )
+        percent = float(f"{100 * float(largest['sampled']):.2g}")
+        share = f"{'roughly ' if result.settings['sampled'] is None else ''}{percent:g}%"
+        cycle = f"{float(largest['cycle_time']):.2g} ({result.time_unit})"
+        caption += f" The cell cycle lasts about {cycle}, and {share} of the living cells were sampled."
     headers = {"kind": "Kind", "group": "Group", "n_cells": "Cells", "relative_rate": "Relative rate", "p": "p"}
     check = result.rate_check.to_dataframe().sort_values("p", kind="stable").rename(columns=headers)
     how = "How fast a group's cells gathered mutations, compared with the others. A small p says that one rate misfits."

@@ -137,6 +137,13 @@ def _remarks(run: Run) -> tuple[Note, ...]:
     if errors > max(_MANY_ERRORS, 50 / characters.model.states.size):
         text = f"About {100 * errors:.2g}% of the entries look misread, and were given little weight."
         notes.append(remark("misread", text))
+    strays = np.mean([chain.stray_rate for chain in run.chains])
+    if strays > max(_MANY_ERRORS, 10 / len(characters.codes)):
+        text = (
+            f"Whole barcodes recur between clones more than chance allows, in about {100 * strays:.2g}% of the cells. "
+            "Such barcodes were given less weight."
+        )
+        notes.append(remark("strays", text))
     pace = np.mean([chain.pace for chain in run.chains], axis=0)
     if characters.model.pace is None and pace.max() > _UNEVEN * pace.min():
         text = (
