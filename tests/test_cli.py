@@ -116,3 +116,13 @@ def test_a_report_overwrites_no_other_file(tmp_path, name):
     (tmp_path / name).write_text("mine")
     assert main(["report", "-o", name]) == 2
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_clones_from_the_command_line(tmp_path):
+    (tmp_path / "cells.csv").write_text("cell,clone,s1,s2\na,x,1,0\nb,x,1,2\nc,y,3,0\nd,y,0,4\n")
+    common = ["phylotime", "cells.csv", "--total-time", "54", "--editing", '{"36": 0}']
+    assert main([*common, "--clone", "clone", "-o", "apart"]) == 0
+    assert main([*common, "--no-clone", "--no-report", "-o", "together"]) == 0
+    assert pd.read_csv("apart/clones.csv")["clone"].tolist() == ["x", "y"]
+    assert "Click a clone" in (tmp_path / "apart/report.html").read_text()
+    assert qw.load("together/result.nc").clones.sizes["clone"] == 1

@@ -36,7 +36,11 @@ def parser_for(command: str, function: Callable[..., Any]) -> Parser:
             continue
         shown = "" if required or parameter.default in (None, ()) else f"default: {parameter.default}"
         common |= {"required": required, "help": shown.replace("%", "%%")}
-        parser.add_argument(f"--{name.replace('_', '-')}", **common, **_form(kinds))
+        option = name.replace("_", "-")
+        if bool in kinds and {str, int} & kinds.keys():  # it takes a value, or is switched off
+            kinds = {kind: inner for kind, inner in kinds.items() if kind is not bool}
+            parser.add_argument(f"--no-{option}", dest=name, action="store_false", default=argparse.SUPPRESS)
+        parser.add_argument(f"--{option}", **common, **_form(kinds))
     return parser
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..core import Floats, InputError, Ints, check_choice, check_count, check_number, stage
+from ..core.schedule import check_schedule, scheduled_time
 from ..tree import FateMap, Tree
 from .recorder import SILENCED, Recorder
 
@@ -13,12 +14,8 @@ def exposures(tree: Tree, start_time: float, editing: Mapping[float, float] | No
     """For each branch, its time after `start_time`, weighted by the relative rates in `editing`."""
     if editing is None:
         return np.clip(tree.time - start_time, 0, tree.lengths)
-    if not isinstance(editing, Mapping):
-        raise InputError("editing is a dict from times to relative rates, such as {6: 0} for a stop at 6.")
-    times = sorted(editing, key=lambda time: check_number("A time in editing", time, 0))
-    rates = np.array([1, *(check_number("A rate in editing", editing[time], 0) for time in times)])
-    edges = np.maximum([0, *times, np.inf], start_time)
-    return rates @ np.diff(np.clip(edges[:, None], tree.time - tree.lengths, tree.time), axis=0)
+    starts = np.maximum(tree.time - tree.lengths, start_time)
+    return scheduled_time(check_schedule("editing", editing), starts, np.maximum(tree.time, start_time))
 
 
 def state_factors(fate_map: FateMap, rate_factors: Mapping[str, float]) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core import InputError, Names, Note, caution, check_choice, check_number, counted, listing, remark
+from ..core.schedule import check_schedule
 from ..io import TableLike
 from ..tree import Tree
 from ..tree.forest import joined
@@ -17,7 +18,7 @@ from .clock import Clock
 from .clones import ONLY_CLONE, clone_of_cells, numbered
 from .inputs.filters import Filters
 from .inputs.parameters import as_settings, read_parameters
-from .inputs.recorder import find_tapes, pace_of, read_editing
+from .inputs.recorder import find_tapes, pace_of
 from .model import STEPS, Fit, Model, naive_model
 from .rate_check import rate_check, rate_notes
 from .result import PhylotimeResult
@@ -61,7 +62,8 @@ class Problem:
         **more: int,
     ) -> "Problem":
         check_choice("method", method, METHODS)
-        design = replace(design, editing=read_editing(design.editing))
+        if design.editing is not None:
+            design = replace(design, editing=check_schedule("editing", design.editing))
         data, given_rates, given_priors = read_parameters(data, rates, priors, clock.total_time, clock.time_unit)
         states = data.states()
         clone_of_cell, notes = clone_of_cells(data, design.clone)

@@ -1,12 +1,12 @@
 """What kind of recorder wrote the barcodes: whether its sites form ordered tapes, and when it was editing."""
 
 import re
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from ...core import Floats, InputError, Ints, Names, check_count, check_number, natural_order
+from ...core import Floats, InputError, Ints, Names, check_count, natural_order
+from ...core.schedule import scheduled_time
 
 _LAST_NUMBER = re.compile(r"\d+$")
 _LONGEST_TAPE = 20
@@ -68,24 +68,9 @@ def _fills_in_order(tape: Ints, disorder: Floats) -> bool:
     return bool(enough and found.sum() <= _MOST_DISORDER * expected.sum())
 
 
-def read_editing(editing: Mapping[float, float] | None) -> dict[float, float] | None:
-    """The schedule of editing, checked and in order of time."""
-    if editing is None:
-        return None
-    if not isinstance(editing, Mapping) or not editing:
-        raise InputError("editing is a dict from times to relative rates, such as {0: 1, 36: 0} for a stop at 36.")
-    checked = {
-        float(check_number("A time in editing", time, 0)): float(check_number("A rate in editing", rate, 0))
-        for time, rate in editing.items()
-    }
-    return dict(sorted(checked.items()))
-
-
 def pace_of(editing: dict[float, float], edges: Floats) -> Floats:
     """The rate of editing between the times `edges`, relative to its mean. Before the schedule begins it is 1."""
-    starts = np.array([-np.inf, *editing])
-    stops = np.array([*editing, np.inf])
-    done = np.array([1, *editing.values()]) @ np.diff(np.clip(edges, starts[:, None], stops[:, None]))
+    done = scheduled_time(editing, edges[:-1], edges[1:])
     if not done.any():
         raise InputError(f"By editing={editing}, nothing is edited between the times {edges[0]:g} and {edges[-1]:g}.")
     if max(editing) > edges[-1]:

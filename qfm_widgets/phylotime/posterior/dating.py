@@ -18,8 +18,8 @@ from .rounds import CHAINS, Draw, Round, Run
 
 _MANY_ERRORS = 0.015  # above the first guess, at which the estimate stays where the barcodes say little
 # A lineage keeps to the common clock only so far: for a node's own interval, an epoch is never known better than so
-# many mutations would make it, which is to a fifth. Chosen on simulations with several cell types.
-_OWN_EVIDENCE = 25.0
+# many mutations would make it, which is to a third. Chosen on simulations with several cell types.
+_OWN_EVIDENCE = 10.0
 _CLONES_DIFFER = 0.11  # the SD of the logarithm of a clone's mean cycle, measured on the films of 76 colonies
 _UNEVEN = 2.0  # a fitted pace of editing is worth a note if it varies by this factor
 
