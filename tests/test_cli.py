@@ -124,5 +124,5 @@ def test_clones_from_the_command_line(tmp_path):
     assert main([*common, "--clone", "clone", "-o", "apart"]) == 0
     assert main([*common, "--no-clone", "--no-report", "-o", "together"]) == 0
     assert pd.read_csv("apart/clones.csv")["clone"].tolist() == ["x", "y"]
-    assert "Click a clone" in (tmp_path / "apart/report.html").read_text()
+    assert (tmp_path / "apart/report.html").read_text().count('class="qfm-place"') == 1
     assert qw.load("together/result.nc").clones.sizes["clone"] == 1
