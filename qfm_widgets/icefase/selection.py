@@ -65,4 +65,4 @@ def timeline_of(inputs: Inputs, names: pd.Index, start: float, end: float, clone
         rows.append((row.leaf + sum(map(len, codes)), joins))
         codes.append(code[code >= 0])
     cells, joins = (side_by_side(part) for part in zip(*rows, strict=True))
-    return Timeline(names, cells, np.concatenate(codes).astype(np.int16)[cells], joins, start, end)
+    return Timeline(names, cells, np.concatenate(codes).astype(np.int16)[cells], joins, start, end, all(inputs.draws))

@@ -96,3 +96,32 @@ def test_no_two_states_stay_closer_than_the_cutoff():
     for cutoff in (0.7, 1.3, 2.0):
         topology = qw.icefase.infer(qw.datasets.example("icefase"), cutoff=cutoff).topology
         assert (topology.lengths[1:][~topology.is_leaf[1:]] >= cutoff).all()
+
+
+@pytest.mark.parametrize("divisions", ["in step", "random"])
+def test_sizes_are_right_however_the_cells_divide(divisions):
+    runs = [
+        qw.fatemap.simulate("(A:6,B:6):4;", cells_per_type=200, divisions=divisions, sites=0, rng=seed)
+        for seed in range(8)
+    ]
+    errors = [qw.study.state_errors(run, qw.icefase.infer(run))["log2_size_error"].item() for run in runs]
+    assert np.median(errors) == pytest.approx(0, abs=0.4)
+
+
+def test_the_clones_of_a_phylotime_result_are_pooled():
+    run = qw.fatemap.simulate("((A:5,B:5):2,C:7):3.5;", sites=30, rng=0)
+    founders = np.flatnonzero(np.isclose(run.tree.time, 1.5))
+    clone = {
+        cell: f"c{np.searchsorted(founders, node)}"
+        for cell, node in zip(run.tree.leaf_names, run.tree.leaves, strict=True)
+    }
+    cells = run.types.to_dataframe().assign(clone=lambda table: table.index.map(clone))
+    clones = qw.phylotime.infer(
+        run.barcodes, cells=cells, clone="clone", total_time=run.total_time, start_time=run.start_time
+    )
+    separate, tissue = (qw.icefase.infer(clones, clones=kind) for kind in ("separate", "founders"))
+    assert separate.states["fates"].values.tolist() == tissue.states["fates"].values.tolist() == ["A+B+C", "A+B"]
+    assert "clones" in kinds(separate)
+    truth = run.truth["population_size"][0].item()
+    assert tissue.states["size_low"][0] < truth < tissue.states["size_high"][0]
+    assert separate.states["population_size"][0] < tissue.states["population_size"][0] / 2

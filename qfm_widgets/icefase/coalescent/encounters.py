@@ -44,6 +44,7 @@ class Timeline:
     joins: Floats  # (draw, place): when the cell joins the next one, in steps
     start: float
     end: float
+    has_doubt: bool = False  # the draws are from a posterior, and not just orders of polytomies
     _encounters: dict[tuple[Group, Group], Floats] = field(default_factory=dict)
     _coalescences: dict[Group, Floats] = field(default_factory=dict)
 

@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 from ...core import Bools, Floats
 from ...tree import Tree
 from ..ice import Assignment, Columns, not_before_parents, sister_shares
+from .divisions import randomness
 from .encounters import BINS, MIDDLES, Group, Timeline
 from .growth import Growth, fit_growth
 from .timing import Timing
@@ -20,13 +21,17 @@ _LARGEST_LOG_SIZE = 35.0  # 10^15 cells
 
 # What the model misses. These were set on the development seeds of benchmarks/study_icefase.py, so that the errors
 # centre on zero and 90% of them lie in the intervals. "Doubt" is `Noise.doubt_at`.
-_EARLY_BIAS = 0.4  # of the doubt: a tree's errors pull clear commitments towards the root
-_SHARED_DOUBT = 0.5  # of the doubt: the error that all the nodes of one state have in common
-_TIME_SD = 0.5  # in steps
-_UNEVEN_CYCLES = 1.2  # cells that do not divide in step join faster, and so look fewer
-_SIZE_SD = 0.22  # of the log size
-_SIZE_DOUBT = 0.03  # more of that, for each step of doubt
-_BIAS_DOUBT = 0.04  # SD of the logit of a bias, for each step of doubt
+_EARLY_BIAS = 0.45  # of the doubt: the errors of draws pull clear commitments towards the root
+_EARLY_IF_RANDOM = 0.4  # and by this much more if cells divide at random
+_SHARED_DOUBT = 0.57  # of the doubt: the error that all the nodes of one state have in common
+_DOUBT_IF_BARE = 2.0  # a bare tree shows only part of its doubt
+_TIME_SD = 0.4  # in steps
+_SIZE_FACTOR = 1.12
+_SIZE_IF_RANDOM = 2.0  # cells that divide at random join faster, and so look fewer
+_SIZE_SD = 0.1  # of the log size
+_SIZE_DOUBT = 0.04  # more of that, for each step of doubt
+_BIAS_OF_MODEL = 0.85  # of the growth model's own SD of a bias, which the counts of lineages improve on
+_BIAS_DOUBT = 0.05  # SD of the logit of a bias, for each step of doubt
 
 
 class Parting(NamedTuple):
@@ -60,10 +65,14 @@ def coalescent_estimates(assignment: Assignment, timeline: Timeline, groups: lis
 
     # Fates part somewhere in the cycle after the last division that mixes them, which is the commitment time.
     counted = np.clip(parting.time - cycle / 2, 0, BINS)
-    doubt = timing.noise.doubt_at(counted)
-    time = counted + np.where(lower_bound, 0, _EARLY_BIAS * doubt)
+    doubt = timing.noise.doubt_at(counted) * (1 if timeline.has_doubt else _DOUBT_IF_BARE)
+    at_random = randomness(timeline)
+    early = (_EARLY_BIAS + _EARLY_IF_RANDOM * at_random) * doubt if timeline.has_doubt else 0
+    time = counted + np.where(lower_bound, 0, early)
     time = not_before_parents(topology, np.minimum(time, BINS))
-    shared = Z90 * np.hypot(_SHARED_DOUBT * doubt, _TIME_SD)
+    # The posterior of a state with only a lower bound is as wide as the doubt already.
+    in_common = np.where(lower_bound, 0, _SHARED_DOUBT)
+    shared = Z90 * np.hypot(in_common * doubt, _TIME_SD)
 
     # Errors in time bring forward more of a growing number of lineages than they hold back.
     seen = _at(lineages, counted - cycle / 4 - growth.slopes * timing.noise.blur_at(counted) ** 2 / 2)
@@ -71,7 +80,9 @@ def coalescent_estimates(assignment: Assignment, timeline: Timeline, groups: lis
     def size_at(when: Floats) -> Floats:
         # A pair joins once in 2 x size cycles while few cells are sampled; the second term is for when most are.
         sparse = np.exp(np.minimum(growth.levels(when), _LARGEST_LOG_SIZE)) / (2 * cycle)
-        return np.maximum(_UNEVEN_CYCLES * (sparse + seen / 4), seen)
+        in_step = np.maximum(sparse + seen / 4, seen)
+        unseen = 1 - seen / in_step  # what was counted needs no correction
+        return in_step * _SIZE_FACTOR * _SIZE_IF_RANDOM ** (at_random * np.sqrt(unseen))
 
     size = size_at(counted)
     size_variance = growth.variance(growth.level_gradient(counted)) + _SIZE_SD**2 + (_SIZE_DOUBT * doubt) ** 2
@@ -105,7 +116,7 @@ def _biases(growth: Growth, lineages: Floats, fraction: Floats, doubt: Floats) -
     weight = fraction**2 / 2
     bias = (1 - weight) * growth.shares + weight * sister_shares(growth.topology, lineages)
     of_model = np.sqrt(growth.variance(growth.share_gradient())) / np.maximum(1 - growth.shares, 1e-9)
-    error = Z90 * np.hypot(of_model, _BIAS_DOUBT * doubt)
+    error = Z90 * np.hypot(_BIAS_OF_MODEL * of_model, _BIAS_DOUBT * doubt)
     return {"bias": bias, "bias_low": expit(logit(bias) - error), "bias_high": expit(logit(bias) + error)}
 
 

@@ -16,7 +16,7 @@ from .encounters import BINS, MIDDLES, SHARES, Timeline
 
 _BLUR_GROWS_UNTIL = 0.6  # of the span; near the root, the few long branches are dated well
 _DOUBT_GROWS_UNTIL = 0.3
-_DOUBLES_DISPERSION = 12.0  # steps of doubt; set so that weak simulated trees seldom show a false second origin
+_DOUBLES_DISPERSION = 9.0  # steps of doubt; set so that weak simulated trees seldom show a false second origin
 _SMOOTHING = 3.0  # steps over which the joins are pooled to measure their errors
 _MOST_PAIRS = 20_000  # of a draw, that are looked up in another
 

@@ -11,7 +11,7 @@ from .encounters import Group, Timeline
 from .noise import Noise
 from .timing import daughter_sides, groups_of
 
-_OVERLAP = 0.5  # each group's joins enter two of the three pairs
+_OVERLAP = 0.85  # the three pairs share joins; set so that support is calibrated in simulations
 _LEAST_GAIN = 0.3  # in log evidence, for a swap; it keeps the search from following noise
 
 
