@@ -73,6 +73,6 @@ def test_the_quick_tree_shows_first_and_the_refined_one_follows(lab):
 def test_a_click_on_a_clone_opens_it(lab):
     lab.run("run = qw.fatemap.simulate(qw.fatemap.random(3, rng=0), cells_per_type=4, clones=2, rng=0)")
     clones = lab.show("t = qw.PhylotimeWidget(qw.phylotime.infer(run)); t")
-    clones.figure("Click a clone").locator(".qfm-plot").click(position={"x": 100, "y": 100})
+    clones.figure("Clones").locator(".qfm-plot").click(position={"x": 100, "y": 100})
     lab.wait_for("t.open_clone == 'clone1'")
     expect(clones.root.locator("canvas")).to_have_attribute("data-rows", "0-12")

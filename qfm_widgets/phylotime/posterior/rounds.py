@@ -14,6 +14,7 @@ from .chain import Chain, forest_of, node_field
 from .characters import Characters
 from .likelihood import ALLELE, PARENT
 from .parameters import refitted, with_cycles
+from .simd import WIDTH
 
 CHAINS = 2
 
@@ -24,6 +25,7 @@ _HEDGE = 0.5
 _TAPE_WEIGHT = 0.8  # the sites of a tape are multiplied as if independent, which counts some evidence twice
 _CHEAP = 30_000  # cells x blocks x depth; a smaller forest can afford more sweeps, and so finer supports
 _MOST_LONGER = 6
+_FEWEST_BLOCKS = 4  # fewer sites save nothing in a large tree, since each search then goes further
 _MANY_CLONES = 20
 _MOST_LONGER_CLONES = 14  # small clones with few sites mix slowly: a cell can only move where the cycle has room
 _CHEAP_CLONES = 55_000
@@ -118,10 +120,12 @@ class Run:
         self.chains = [replace(self.start, key=(self.seed, number, 0)) for number in range(CHAINS)]
         self._done = 0.0
         sizes = self.characters.clone_sizes
-        work = sizes @ np.log2(sizes + 1) * self.characters.codes.shape[1] / 16
-        longer = min(_CHEAP // work, _MOST_LONGER)
+        steps = sizes @ np.log2(sizes + 1)
+        blocks = self.characters.codes.shape[1] // WIDTH
         if len(sizes) >= _MANY_CLONES:
-            longer = min(_CHEAP_CLONES // work, _MOST_LONGER_CLONES)
+            longer = min(_CHEAP_CLONES // (steps * blocks), _MOST_LONGER_CLONES)
+        else:
+            longer = min(_CHEAP // (steps * max(blocks, _FEWEST_BLOCKS)), _MOST_LONGER)
         self._longer = max(int(longer), 1)
 
     def count(self, rounds: Sequence[Round]) -> int:
