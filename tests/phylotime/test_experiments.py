@@ -210,3 +210,8 @@ def test_the_filmed_colonies(shared):
     assert scores["roots covered"] > 0.8
     assert result.clones["cycle_time"][0] == pytest.approx(12, abs=2)  # as filmed
     assert result.editing["pace"][-1] < 0.7  # the editor was induced for only part of the film
+
+
+def test_a_row_with_no_count_is_noted():
+    data = read(ROWS.assign(UMI=ROWS["UMI"].mask(ROWS.index == 0)))
+    assert "1 row has no 'UMI', taken as 0." in data.notes

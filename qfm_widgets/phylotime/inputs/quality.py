@@ -92,7 +92,12 @@ def _counts(table: Table, headers: tuple[str, ...], options: str, threshold: int
     column = table.find(*headers)
     if column is None and threshold:
         raise table.error(f"it has no column called {headers[0]!r}, which is needed for {options}.")
-    return None if column is None else np.nan_to_num(table.numbers(column, blank=True, minimum=0))
+    if column is None:
+        return None
+    counts = table.numbers(column, blank=True, minimum=0)
+    if blanks := np.isnan(counts).sum():
+        table.log.note(remark("quality", f"{counted(blanks, 'row has', 'rows have')} no {column!r}, taken as 0."))
+    return np.nan_to_num(counts)
 
 
 def _ranked_readings(rows: pd.DataFrame) -> pd.DataFrame:
