@@ -6,9 +6,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import ndtri
 
 from ..memory import MemoryResult, Model
 from .curves import DASHED, Axis, Curves, Series, upright_cursor
+from .memory_lineage import interval_panel
 from .panel import PICKED, Panel, chart, emphasis, evenly, if_picked, table_panel
 from .theme import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED, SEQUENTIAL, colour_scale
 
@@ -34,6 +36,10 @@ _OTHERS = {
     "spread_s": "Spread of the activity's SD (log)",
     "spread_r": "Spread of the reporter's SD (log)",
     "noise": "SD of the camera's noise",
+    "baseline": "Baseline",
+    "half_life": "Half-life of the reporter (h)",
+    "start": "Reporter's fluctuation at the first frame (share)",
+    "alike_at_start": "Correlation of fluctuations at the first frame",
 }
 _PRIORS = {"weak": "Weak prior", "paper": "The paper's prior"}
 _ONE_ROW = pd.DataFrame({"one": [1]})
@@ -70,7 +76,8 @@ def decay_panel(result: MemoryResult, cursor: float) -> Panel:
 
 def pair_table(result: MemoryResult) -> pd.DataFrame:
     """The two cells of an even sample of the pairs, at the cursor's points."""
-    kept, points = evenly(len(result.traces.values), _MOST_PAIRS), evenly(result.over_cycle.shape[-1], CURSOR_POINTS)
+    kept = evenly(len(result.traces.values), _MOST_PAIRS)
+    points = evenly(result.over_cycle.shape[-1], CURSOR_POINTS)
     first, second = np.moveaxis(result.over_cycle[kept][..., points], 1, 0).reshape(2, -1).astype(np.float32)
     point = np.tile(np.arange(CURSOR_POINTS, dtype=np.uint8), len(kept))
     names = np.repeat(result.traces.pair_names[kept], CURSOR_POINTS)
@@ -78,7 +85,8 @@ def pair_table(result: MemoryResult) -> pd.DataFrame:
 
 
 def pair_panels(result: MemoryResult, pairs: pd.DataFrame, cursor: float) -> list[Panel]:
-    total, values = len(result.traces.values), pairs[["first", "second"]].to_numpy()
+    total = len(result.traces.values)
+    values = pairs[["first", "second"]].to_numpy()
     which = f"{_MOST_PAIRS} of the {total:,} pairs. " if total > _MOST_PAIRS else ""
     params = {"cursor": cursor, "least": min(0.0, float(values.min())), "most": float(values.max())}
     names = ("Mother", "Daughter") if result.traces.relation == "mother-daughter" else ("First cell", "Second cell")
@@ -91,7 +99,8 @@ def pair_panels(result: MemoryResult, pairs: pd.DataFrame, cursor: float) -> lis
 
 
 def _scatter(first: str, second: str) -> alt.TopLevelMixin:
-    scale, axis = alt.Scale(domain=alt.expr("[least, most]"), nice=False), _short_numbers()
+    scale = alt.Scale(domain=alt.expr("[least, most]"), nice=False)
+    axis = _short_numbers()
     x = alt.X("first:Q", title=f"{first} (reporter units)", scale=scale, axis=axis)
     y = alt.Y("second:Q", title=f"{second} (reporter units)", scale=scale, axis=axis)
     tooltip = [
@@ -128,14 +137,62 @@ def _traces() -> alt.TopLevelMixin:
     )
 
 
+def check_panels(result: MemoryResult) -> list[Panel]:
+    """The fitted mean course and autocorrelation beside the measured ones, and rho beside that of random pairs."""
+    if result.course is None or result.autocorrelation is None or result.control is None:
+        rows = pd.DataFrame({"Checks": ["None were run. Fit with method='default' to have them."]})
+        return [
+            table_panel("Checks", "The paper's model has a fixed mean course, and is not checked.", rows, height=80)
+        ]
+    measured = Series("Measured", GREEN)
+    modelled = _MODELLED["full"]
+    percent = 100 * result.course["cycle_fraction"].to_numpy()
+    course = Curves(Axis("Cell cycle (%)"), Axis("Mean signal (reporter units)", form="~s"))
+    course.line(measured, percent, result.course["measured"])
+    course.line(modelled, percent, result.course["mean"])
+    signal = (min(0.0, float(result.course["measured"].min())), 1.1 * float(result.course["measured"].max()))
+
+    table = result.autocorrelation
+    lags = Curves(Axis("Lag (h)"), Axis("Correlation of a cell with itself"))
+    reach = ndtri(0.95) * table["sd"]
+    lags.band(measured, table["lag"], table["measured"] - reach, table["measured"] + reach)
+    lags.line(measured, table["lag"], table["measured"])
+    lags.line(modelled, table["lag"], table["model"])
+    lowest = min(0.0, float((table["measured"] - reach).min()))
+
+    rho = result.parameters.sel(parameter="rho")
+    rows = pd.DataFrame(
+        {
+            "name": ["Your pairs", "Random pairs"],
+            "estimate": [rho["median"].item(), result.control["rho"].item()],
+            "low": [rho["low"].item(), result.control["low"].item()],
+            "high": [rho["high"].item(), result.control["high"].item()],
+        }
+    )
+    return [
+        course.panel("Mean course", "What all cells share. It does not count as memory.", (0, 100), signal, span=0.5),
+        lags.panel(
+            "Autocorrelation",
+            "How fast a cell forgets its own fluctuation. The model should lie near the 90% band.",
+            (0, float(table["lag"].max())),
+            (lowest, 1),
+            span=0.5,
+        ),
+        interval_panel("Control", "Medians and 90% intervals. That of random pairs should hold 0.", "ρ", rows),
+    ]
+
+
 def comparison_panel(fits: Sequence[MemoryResult]) -> Panel:
     parts = []
     for fit in fits:
         for prior, label in _PRIORS.items():
             source = fit.parameters if prior == fit.settings["prior"] else fit.other_prior
             table = source[["low", "median", "high"]].to_dataframe().loc[list(_MAIN)]
-            parts.append(table.assign(parameter=list(_MAIN.values()), gene=fit.traces.gene or "This gene", prior=label))
+            table = table.assign(parameter=list(_MAIN.values()), gene=fit.traces.gene or "This gene", prior=label)
+            parts.append(table.assign(trusted=np.where(table.index.isin(fit.untrusted), "no", "yes")))
     caption = "Medians and 90% intervals under both priors. Where the two differ, the prior speaks, not the data."
+    if any(fit.untrusted for fit in fits):
+        caption += " Do not trust the pale ones: a check failed."
     height = max(60, 28 * len(fits))
     return Panel("Genes and priors", caption, _comparison, {"rows": pd.concat(parts, ignore_index=True)}, height=height)
 
@@ -151,12 +208,11 @@ def _comparison() -> alt.TopLevelMixin:
         y=alt.Y("gene:N", title=None, sort=None, axis=alt.Axis(ticks=False, domain=False, labelLimit=90)),
         yOffset=alt.YOffset("prior:N", scale=alt.Scale(paddingOuter=0.6)),
         color=alt.Color("prior:N", title=None, scale=colours),
-        tooltip=[alt.Tooltip("gene:N", title="Gene"), *tooltip],
+        opacity=alt.condition("datum.trusted === 'yes'", alt.value(1), alt.value(0.3)),
+        tooltip=[alt.Tooltip("gene:N", title="Gene"), *tooltip, alt.Tooltip("trusted:N", title="Passed the checks")],
     )
     x = alt.X("median:Q", title=None, scale=alt.Scale(zero=False), axis=alt.Axis(tickCount=4, grid=True))
-    layers = rows.mark_rule(strokeWidth=2).encode(x="low:Q", x2="high:Q") + rows.mark_circle(size=50, opacity=1).encode(
-        x=x
-    )
+    layers = rows.mark_rule(strokeWidth=2).encode(x="low:Q", x2="high:Q") + rows.mark_circle(size=50).encode(x=x)
     return layers.facet(_by_parameter(), columns=4).resolve_scale(x="independent")
 
 
@@ -169,11 +225,16 @@ def posterior_panels(result: MemoryResult) -> list[Panel]:
         parts.append(pd.DataFrame(bins, dtype=np.float32).assign(parameter=label))
     sampler = "NUTS" if result.settings["sampler"] == "nuts" else "the Laplace route"
     how = f"{_PRIORS[result.settings['prior']]}, by {sampler}."
-    labels, table = _MAIN | _OTHERS, result.parameters.to_dataframe()
+    labels = _MAIN | _OTHERS
+    table = result.parameters.to_dataframe()
     headers = {"median": "Median", "low": "5%", "high": "95%", "rhat": "R-hat", "ess": "ESS"}
     rows = table.reindex([name for name in labels if name in table.index]).filter(headers).rename(labels)
     if "rhat" in rows:
         rows["rhat"] = rows["rhat"].map("{:.3f}".format, na_action="ignore")
+    if result.untrusted:
+        rows.insert(
+            0, "Trust it?", np.where(rows.index.isin([labels.get(name) for name in result.untrusted]), "no", "")
+        )
     rows = rows.rename(columns=headers).rename_axis("Parameter").reset_index()
     return [
         Panel(
@@ -205,7 +266,7 @@ def family_panels(lineage: xr.Dataset, model: Model) -> list[Panel]:
     memory = ""
     if 0 < model.lam < 1:
         generations = float(f"{model.generations:.2g}")
-        memory = f"It falls to 37% in {generations:,g} generation{'' if generations == 1 else 's'}."
+        memory = f"It would fall to 37% in {generations:,g} generation{'' if generations == 1 else 's'}."
     return [
         Panel(
             "A simulated family",
@@ -218,7 +279,7 @@ def family_panels(lineage: xr.Dataset, model: Model) -> list[Panel]:
         ),
         Panel(
             "Memory over generations",
-            f"The correlation of levels if each division keeps λ of it. {memory}",
+            f"An extrapolation, not a measurement: the correlation of levels if each division keeps λ of it. {memory}",
             _fading,
             {"rows": pd.DataFrame({"generation": steps, "r": model.lam**steps}, dtype=np.float32)},
             span=0.4,

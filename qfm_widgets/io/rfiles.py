@@ -29,9 +29,14 @@ def read_objects(path: Path) -> dict[str, Any]:
     return {path.stem: found} if suffix_of(path) == ".rds" else {str(name): value for name, value in found.items()}
 
 
+def read_r_tables(path: Path) -> dict[str, pd.DataFrame | xr.DataArray]:
+    """Every data frame and matrix, by name. One inside a list is called "list$item"."""
+    return dict(_tables_in(read_objects(path)))
+
+
 def read_r_table(path: Path, name: str | int | None) -> tuple[pd.DataFrame | xr.DataArray, str]:
-    """The named data frame or matrix, or the only one, and its name. One inside a list is called "list$item"."""
-    tables = dict(_tables_in(read_objects(path)))
+    """The named data frame or matrix, or the only one, and its name."""
+    tables = read_r_tables(path)
     if not tables:
         raise InputError(f"{path.name} holds no data frame, and no matrix with names. Save one with saveRDS.")
     if name is None and len(tables) == 1:

@@ -1,7 +1,6 @@
 """Transcriptional memory: how long related cells stay alike, from reporter traces (Phillips et al.)."""
 
 from .api import fit, refit
-from .correlation import correlation
 from .examples import EXAMPLE_MODELS, example, example_genes
 from .expression.api import fit_tree
 from .expression.result import TreeMemory
@@ -9,9 +8,10 @@ from .expression.simulation import simulate_expression
 from .families import FamilyResult, fit_families
 from .half_life import fit_half_life
 from .likelihood import log_likelihood
-from .model import Model, decay_curves, starting_at
+from .lineage import Lineage
+from .model import Model
 from .reading import read
-from .result import GeneFits, MemoryResult
+from .result import GeneFits, LineageResult, MemoryResult
 from .simulation import simulate, simulate_lineage
 from .traces import Traces, random_pairs
 
@@ -19,12 +19,12 @@ __all__ = [
     "EXAMPLE_MODELS",
     "FamilyResult",
     "GeneFits",
+    "Lineage",
+    "LineageResult",
     "MemoryResult",
     "Model",
     "Traces",
     "TreeMemory",
-    "correlation",
-    "decay_curves",
     "example",
     "example_genes",
     "fit",
@@ -38,5 +38,4 @@ __all__ = [
     "simulate",
     "simulate_expression",
     "simulate_lineage",
-    "starting_at",
 ]  # fmt: skip

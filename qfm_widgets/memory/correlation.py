@@ -2,11 +2,11 @@
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
 
-from ..core import RngLike, check_count, seed_from, stream
-from .posterior.kalman import Floats
+from ..core import Floats, Ints, RngLike, check_count, seed_from, stream
+from .course import Course
+from .summaries import QUANTILES, with_level
 from .traces import Traces
 
 POINTS = 100
@@ -14,17 +14,19 @@ POINTS = 100
 
 def over_cycle(traces: Traces) -> Floats:
     """Each trace at evenly spaced points of its own length, over (pair, cell, point). Gaps are bridged by lines."""
-    values, lengths = traces.values.to_numpy().reshape(traces.lengths.size, -1), traces.lengths.ravel()
+    values = traces.values.to_numpy().reshape(traces.lengths.size, -1)
+    lengths = traces.lengths.ravel()
     out = np.empty((len(values), POINTS))
     for length in np.unique(lengths):
-        frames, alike = np.arange(length), values[lengths == length, :length]
+        frames = np.arange(length)
+        alike = values[lengths == length, :length]
         for trace in (alike[row] for row in np.flatnonzero(np.isnan(alike).any(axis=1))):
             trace[:] = np.interp(frames, frames[~np.isnan(trace)], trace[~np.isnan(trace)])
         out[lengths == length] = make_interp_spline(frames, alike, axis=1)(np.linspace(0, length - 1, POINTS))
     return out.reshape(-1, 2, POINTS)
 
 
-def matched_cells(at_birth: Floats) -> NDArray[np.intp]:
+def matched_cells(at_birth: Floats) -> Ints:
     """For each pair's first cell, the unrelated cell that started most like it, as a place among all the cells.
 
     That is the next above it; or the next below, if the one above is its sister or there is none.
@@ -46,7 +48,8 @@ def correlation(traces: Traces, *, resamples: int = 500, rng: RngLike = 0) -> xr
     >>> bool(curves["pairs"] > curves["control"])
     True
     """
-    random, resampled = stream(seed_from(rng)), over_cycle(traces)
+    random = stream(seed_from(rng))
+    resampled = over_cycle(traces)
     count = len(resampled)
     drawn = random.multinomial(count, np.full(2 * count, 0.5 / count), check_count("resamples", resamples, 10, 10_000))
     weights = np.vstack([np.repeat([1, 0], count), drawn]) / count
@@ -58,7 +61,29 @@ def correlation(traces: Traces, *, resamples: int = 500, rng: RngLike = 0) -> xr
         a, b, aa, bb, ab = (weights @ term for term in (first, second, first**2, second**2, first * second))
         spread = np.sqrt(np.maximum((aa - a * a) * (bb - b * b), 1e-300))
         values = np.clip((ab - a * b) / spread, -1, 1)
-        low, high = np.quantile(values[1:], [0.05, 0.95], axis=0)
+        low, high = np.quantile(values[1:], [QUANTILES[0], QUANTILES[-1]], axis=0)
         variables |= {name: values[0], f"{name}_low": low, f"{name}_high": high, f"{name}_sd": values[1:].std(axis=0)}
     columns = {name: ("cycle_fraction", values) for name, values in variables.items()}
-    return xr.Dataset(columns, {"cycle_fraction": np.linspace(0, 1, POINTS)})
+    return with_level(xr.Dataset(columns, {"cycle_fraction": np.linspace(0, 1, POINTS)}))
+
+
+def course_over_cycle(traces: Traces, course: Course) -> xr.Dataset:
+    """The `measured` and fitted `mean` over the `cycle_fraction`, and what multiplies levels and fluctuations.
+
+    Cells of different lengths and times have different courses, which gives them a `variance` and a `covariance`.
+    """
+    fractions = np.linspace(0, 1, POINTS)
+    frames = np.rint((traces.lengths[..., None] - 1) * fractions).astype(int)
+    shapes = np.take_along_axis(course.shape, frames, axis=-1)
+    means = np.take_along_axis(course.mean, frames, axis=-1)
+    departures = means - means.mean(axis=(0, 1))
+    fitted = np.take_along_axis(course.offset, frames, axis=-1) + course.levels[..., None] * shapes
+    columns = {
+        "measured": over_cycle(traces).mean(axis=(0, 1)),
+        "mean": fitted.mean(axis=(0, 1)),
+        "shape": np.sqrt((shapes**2).mean(axis=(0, 1))),
+        "envelope": np.sqrt((np.take_along_axis(course.envelope, frames, axis=-1) ** 2).mean(axis=(0, 1))),
+        "variance": (departures**2).mean(axis=(0, 1)),
+        "covariance": departures.prod(axis=1).mean(axis=0),
+    }
+    return xr.Dataset({name: ("cycle_fraction", each) for name, each in columns.items()}, {"cycle_fraction": fractions})

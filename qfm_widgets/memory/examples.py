@@ -18,17 +18,33 @@ EXAMPLE_MODELS = {
 def example() -> MemoryResult:
     """A fit to 50 simulated pairs of sisters.
 
+    Returns
+    -------
+    MemoryResult
+        Its truth is `EXAMPLE_MODELS["Middling"]`.
+
+    Examples
+    --------
     >>> example()
     <MemoryResult (simulated): 50 sister pairs, weak prior>
     """
-    return fit(simulate(EXAMPLE_MODELS["Middling"], rng=0), half_life=1.0, rng=0)
+    return fit(simulate(EXAMPLE_MODELS["Middling"], rng=0), half_life=1.0, baseline=0, rng=0)
 
 
 @cache
 def example_genes() -> GeneFits:
     """Fits to three simulated genes, whose truths are `EXAMPLE_MODELS`.
 
+    Returns
+    -------
+    GeneFits
+        For "Long memory", "Middling" and "Short memory".
+
+    Examples
+    --------
     >>> example_genes()["Long memory"].fitted.lam > 0.85
     True
     """
-    return fit({gene: simulate(model, rng=0) for gene, model in EXAMPLE_MODELS.items()}, half_life=1.0, rng=0)
+    return fit(
+        {gene: simulate(model, rng=0) for gene, model in EXAMPLE_MODELS.items()}, half_life=1.0, baseline=0, rng=0
+    )

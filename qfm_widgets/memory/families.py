@@ -6,13 +6,24 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import NOT_CONVERGED, Result, RngLike, caution, check_limit, remark, seed_from, stream
+from ..core import (
+    NOT_CONVERGED,
+    Floats,
+    Result,
+    RngLike,
+    caution,
+    check_limit,
+    counted,
+    keeping_settings,
+    remark,
+    seed_from,
+    stream,
+)
 from ..core.importance import ENOUGH, covariance_at, draw, find_mode
 from ..io import TableLike, check_roles, read_table
 from ..io.labels import lineage_codes
-from .posterior.kalman import Floats
-from .reading import VALUE_HEADERS
-from .result import summarise
+from .headers import VALUE_HEADERS
+from .summaries import summarise
 
 MAX_FAMILIES = 2000
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
@@ -20,12 +31,25 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FamilyResult(Result):
-    """Levels are in units of the mean of all cells."""
+    """What `fit_families` returns. Levels are in units of the mean of all cells.
+
+    Attributes
+    ----------
+    families : Dataset (family)
+        The number of `cells`, their `mean` and their `cv`.
+    posterior : Dataset (chain, draw)
+        The median family's `level`, the `between_cv` of the true family means, and the `within_sd` of cells about them.
+    parameters : Dataset (parameter)
+        Their `mean`, `sd`, `median` and 90% interval (`low`, `high`).
+    levels : Dataset (row) or None
+        The input's `family` and `value`.
+    """
 
     kind = "memory.families"
-    families: xr.Dataset  # (family): cells, mean, cv
-    posterior: xr.Dataset  # (chain, draw): level, between_cv (of the true family means), within_sd
+    families: xr.Dataset
+    posterior: xr.Dataset
     parameters: xr.Dataset
+    levels: xr.Dataset | None = None
 
     @property
     def cv_of_means(self) -> float:
@@ -36,17 +60,34 @@ class FamilyResult(Result):
         return f"{self.families.sizes['family']} families, CV {self.cv_of_means:.2f} between and {within:.2f} within"
 
 
+@keeping_settings
 def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rng: RngLike = 0) -> FamilyResult:
-    """Compare the spread between families with that within them, from one `value` a cell and its `family`.
+    """Do the descendants of one cell keep a level of their own? Compare the spread between and within families.
 
     In the model, cells scatter normally about their family's mean, and those means are log-normal.
 
+    Parameters
+    ----------
+    levels : table or FamilyResult
+        One `value` for each cell, and its `family`.
+    columns : dict, optional
+        Your own headers for the roles "family" and "value".
+    rng : int or Generator
+        The seed.
+
+    Returns
+    -------
+    FamilyResult
+        Each family's mean and CV, and the posterior of the two spreads.
+
+    Examples
+    --------
     >>> fit_families({"family": list("aabbcc"), "value": [1, 1.2, 2, 2.4, 3, 3.6]}, rng=0)
     <FamilyResult: 3 families, CV 0.50 between and 0.13 within>
     """
     check_roles(columns, ("family", "value"))
     seed = seed_from(rng)
-    table = read_table(levels, label="levels")
+    table = read_table(levels.levels if isinstance(levels, FamilyResult) else levels, label="levels")
     family_column = table.column("family", "FamNum", "colony", columns=columns)
     table.filled_levels(family_column)  # an empty cell may stand for the family above it, so it is refused
     table = table.rows(~lineage_codes(table, family_column, "family")[1])
@@ -57,15 +98,19 @@ def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rn
     counts, means, sds = by_family.to_numpy().T
     if len(counts) < 3 or not np.nansum(sds) or values.mean() <= 0 or (means <= 0).any():
         raise table.error("three or more families are needed, with means above 0, and some with cells that differ.")
-    squares, freedom = np.nansum((counts - 1) * sds**2), counts.sum() - len(counts)
+    squares = np.nansum((counts - 1) * sds**2)
+    freedom = counts.sum() - len(counts)
 
     def density(points: Floats) -> Floats:
         """Of the mean and log SD of the log family means, and the log SD within. The SDs are half-normal."""
         prior = (points[:, 1:] - np.exp(2 * points[:, 1:]) / 2).sum(axis=1) - points[:, 0] ** 2 / 18
-        centre, between, within = points[:, :1], np.exp(2 * points[:, 1:2]), np.exp(2 * points[:, 2:]) / counts
+        centre = points[:, :1]
+        between = np.exp(2 * points[:, 1:2])
+        within = np.exp(2 * points[:, 2:]) / counts
         # Each family's mean is integrated out by quadrature about its own posterior.
         variance = 1 / (1 / between + means**2 / within)
-        middle, total = variance * (centre / between + np.log(means) * means**2 / within), np.full_like(within, -np.inf)
+        middle = variance * (centre / between + np.log(means) * means**2 / within)
+        total = np.full_like(within, -np.inf)
         for node, weight in zip(_NODES, _WEIGHTS, strict=True):
             at = np.minimum(middle + node * np.sqrt(variance), 50)
             misses = (at - centre) ** 2 / between + (means - np.exp(at)) ** 2 / within
@@ -81,7 +126,11 @@ def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rn
     named = {"level": level, "between_cv": np.sqrt(np.expm1(between**2)), "within_sd": within}
     posterior = xr.Dataset({name: (("chain", "draw"), each) for name, each in named.items()})
     per_family = {"cells": counts.astype(int), "mean": means, "cv": sds / means}
-    notes = [remark("left_out", f"Left out {values.isna().sum()} cell(s) with no value.")] * bool(values.isna().any())
+    notes = list(table.notes)
+    if values.isna().any():
+        notes.append(remark("left_out", f"Left out {counted(values.isna().sum(), 'cell')} with no value."))
+    if effective < ENOUGH:
+        notes.append(caution(NOT_CONVERGED, "Not converged: the intervals may be wrong."))
     return FamilyResult(
         families=xr.Dataset(
             {name: ("family", each) for name, each in per_family.items()}, {"family": by_family.index.to_numpy(object)}
@@ -91,9 +140,6 @@ def fit_families(levels: TableLike, *, columns: dict[str, str] | None = None, rn
         settings={"rng": seed},
         seed=seed,
         receipt=table.receipt,
-        notes=(
-            *table.notes,
-            *notes,
-            *[caution(NOT_CONVERGED, "Not converged: the intervals may be wrong.")] * (effective < ENOUGH),
-        ),
+        notes=tuple(notes),
+        levels=xr.Dataset({"family": ("row", names), "value": ("row", values.to_numpy())}),
     )

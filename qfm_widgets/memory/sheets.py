@@ -9,10 +9,11 @@ from ..io import Table
 from ..io.entries import as_name, header_key, is_number, is_word
 from ..io.margins import is_summary_name, is_total
 from ..io.units import HOURS, clock_hours, unit_of
+from .timing import NEEDS_INTERVAL
 from .traces import check_size
 
 HEAD_ROWS = 50
-NEEDS_INTERVAL = "Pass frame_interval, in hours: 5 / 60 for a frame every 5 minutes."
+_FEWEST_TO_ORDER = 20  # columns; among fewer, neighbours may be alike by chance
 _TRACKER_HEADERS = {"id", "trackid", "spotid", "cellid", "parent", "parentid", "motherid", "root", "positionx", "x"}
 
 
@@ -59,7 +60,7 @@ def _body(table: Table) -> tuple[Table, dict[str, str]]:
     if tracked := sorted(key for key in _TRACKER_HEADERS if keys[key] == 1):
         raise table.error(
             f"with the columns {listing(tracked)} it looks like a tracker's export, not like two columns a pair. "
-            "Give each pair of cells a name, and pass columns={'pair': ..., 'cell': ..., 'time': ..., 'value': ...}."
+            "Pass columns={'cell': ..., 'parent': ..., 'time': ..., 'value': ...}, or its table of parents as lineage=."
         )
     if (filled < first).any():
         table.log.aside.append(f"the text above row {table.frame.index[first]}")
@@ -119,10 +120,17 @@ def _check_orientation(table: Table, sheet: Floats) -> None:
     between_pairs = np.abs(sheet[2:] - sheet[:-2])
     if np.isnan(in_time).all() or np.isnan(between_pairs).all():
         return
-    if np.nanmedian(between_pairs) < 0.5 * np.nanmedian(in_time):
+    # Were the rows cells, the columns would be frames, and neighbouring ones more alike than those far apart.
+    far_apart = np.abs(sheet[len(sheet) // 2 :] - sheet[: len(sheet) - len(sheet) // 2])
+    is_smooth_across = np.nanmedian(between_pairs) < 0.5 * np.nanmedian(in_time)
+    is_ordered_across = len(sheet) >= _FEWEST_TO_ORDER and not np.isnan(far_apart).all()
+    if is_smooth_across or (
+        is_ordered_across and np.nanmedian(between_pairs) < min(np.nanmedian(in_time), 0.8 * np.nanmedian(far_apart))
+    ):
         raise table.error(
             "the values change more smoothly along the rows than down the columns, so each row seems to be a "
-            "cell. Turn the sheet round, so that it has a column for each cell and a row for each frame."
+            "cell. Turn the sheet round, so that it has a column for each cell and a row for each frame; "
+            "or if its rows are named, pass their parents as lineage=."
         )
 
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from ..core import RngLike, check_count, check_number, seed_from, stream
-from .model import Model
-from .posterior.kalman import Floats, span
+from ..core import Floats, RngLike, check_count, check_number, seed_from, stream
+from .model import HALVED, Model
+from .posterior.kalman import span
 from .traces import FEWEST_FRAMES, FEWEST_PAIRS, SISTERS, Traces, assemble, check_size
 
 MAX_GENERATIONS = 14
+_SISTERS_CYCLES = 0.8  # the correlation of their lengths; made up, and high as in most cell lines
 
 
 def simulate(
@@ -22,28 +23,51 @@ def simulate(
     frame_interval: float = 5 / 60,
     rng: RngLike = None,
 ) -> Traces:
-    """Traces of sisters from birth to division. The cycle lasts `cycle` hours, and varies by `cycle_cv`.
+    """What would a film of sisters look like under this model? Simulate them from birth to division.
 
+    Parameters
+    ----------
+    model : Model
+        The truth.
+    pairs : int
+        How many pairs of sisters.
+    cycle, cycle_cv : float
+        The median cycle in hours, and the SD of its logarithm.
+    frame_interval : float
+        The hours from one frame to the next.
+    rng : int or Generator, optional
+        The seed.
+
+    Returns
+    -------
+    Traces
+        What `fit` takes.
+
+    Examples
+    --------
     >>> simulate(Model(), 20, rng=0)
     <Traces (simulated): 20 sister pairs>
     """
-    seed, count = seed_from(rng), check_count("pairs", pairs, FEWEST_PAIRS)
+    seed = seed_from(rng)
+    count = check_count("pairs", pairs, FEWEST_PAIRS)
     usual = _frames(cycle, frame_interval)
     check_size(count, usual)
     random = stream(seed)
-    lengths = usual * np.exp(check_number("cycle_cv", cycle_cv, 0, 1) * _correlated(random, 0.8, count))
+    lengths = usual * np.exp(check_number("cycle_cv", cycle_cv, 0, 1) * _correlated(random, _SISTERS_CYCLES, count))
     check_size(count, lengths.max())
     level = model.level * np.exp(np.sqrt(model.log_variance) * _correlated(random, model.lam, count))
     sigma_s, sigma_r = _sds(model, random, count)
-    *_, covariance, variance = span(1 / model.tau_s, model.gamma, 0.0)
+    newborn = span(1 / model.tau_s, model.gamma, 0.0, float(model.start))
+    covariance = newborn.aged_sr
+    variance = newborn.aged_rr
     # Unequal SDs weaken the population's correlation, so each pair's must be higher than kappa.
     within = np.clip(model.kappa * np.exp(np.square([model.spread_s, model.spread_s, model.spread_r])), -1, 1)
     activity, rest, own = (_correlated(random, correlation, count) for correlation in within)
     driven = covariance * activity + np.sqrt(variance - covariance**2) * rest
-    birth = (level + sigma_s * activity, level / 2 + sigma_s * driven + sigma_r * own / 2)
+    birth = (level + sigma_s * activity, HALVED * level + sigma_s * driven + model.start * sigma_r * own)
     frames = max(FEWEST_FRAMES, int(lengths.max()))
     values = _live(model, random, birth, level, (sigma_s, sigma_r), frames, frame_interval)[1]
-    values += model.noise * random.normal(size=values.shape)
+    values += model.baseline + model.noise * random.normal(size=values.shape)
     values[np.arange(frames) >= np.maximum(lengths, FEWEST_FRAMES).astype(int)[..., None]] = np.nan
     traces = assemble(values, [str(number + 1) for number in range(count)], frame_interval, relation=SISTERS)
     return replace(traces, simulated=True, seed=seed)
@@ -52,21 +76,43 @@ def simulate(
 def simulate_lineage(
     model: Model, generations: int = 5, *, cycle: float = 13.0, frame_interval: float = 1.0, rng: RngLike = None
 ) -> xr.Dataset:
-    """One founder and all her descendants. Cell i has the daughters 2i + 1 and 2i + 2.
+    """How would a level spread through a family? Simulate one founder and all her descendants.
 
-    A daughter starts with her mother's activity and half her reporter. Her `level` is correlated by lambda with her
-    mother's and with her sister's. `activity` and `reporter` run over (cell, age).
+    A daughter starts with her mother's activity and half her reporter. Her level is correlated by lambda with her
+    mother's and with her sister's.
 
+    Parameters
+    ----------
+    model : Model
+        The truth.
+    generations : int
+        The rounds of division.
+    cycle, frame_interval : float
+        The hours from birth to division, and from one frame to the next.
+    rng : int or Generator, optional
+        The seed.
+
+    Returns
+    -------
+    Dataset
+        `generation` and `level` over cell; `activity` and `reporter` over (cell, age), with the age in hours.
+        Cell i has the daughters 2i + 1 and 2i + 2.
+
+    Examples
+    --------
     >>> simulate_lineage(Model(), 3, rng=0)["generation"].values.tolist()
     [0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3]
     """
-    last, frames = check_count("generations", generations, 1, MAX_GENERATIONS), int(_frames(cycle, frame_interval)) + 1
+    last = check_count("generations", generations, 1, MAX_GENERATIONS)
+    frames = int(_frames(cycle, frame_interval)) + 1
     check_size(2**last, 2 * frames)
-    random, lam = stream(seed_from(rng)), model.lam
+    random = stream(seed_from(rng))
+    lam = model.lam
     # The founder is simulated with a sister, who is then dropped.
     score = random.normal(size=(1, 2))
     level = model.level * np.exp(np.sqrt(model.log_variance) * score)
-    birth, parts = (level, level / 2), []
+    birth = (level, level / 2)
+    parts = []
     for generation in range(last + 1):
         activity, reporter = _live(model, random, birth, level, _sds(model, random, len(level)), frames, frame_interval)
         kept = slice(2**generation)
@@ -110,13 +156,16 @@ def _live(
     interval: float,
 ) -> tuple[Floats, Floats]:
     """The activity and the reporter of sisters over (pair, cell, frame)."""
-    a, b, fade, ss, sr, rr, _, _ = span(1 / model.tau_s, model.gamma, float(interval))
+    step = span(1 / model.tau_s, model.gamma, float(interval), HALVED)
     first, second = _correlated(random, model.rho, 2 * frames * len(level)).reshape(2, frames, -1, 2) * sds[0]
-    own = random.normal(size=first.shape) * sds[1] * np.sqrt(1 - fade**2)
+    own = random.normal(size=first.shape) * sds[1] * np.sqrt(1 - step.reporter_kept**2)
     # Each frame starts as its noise.
-    s, r = np.sqrt(ss) * first, sr / np.sqrt(ss) * first + np.sqrt(max(rr - sr**2 / ss, 0)) * second + own
-    s[0], r[0] = birth[0] - level, birth[1] - level
+    s = np.sqrt(step.noise_ss) * first
+    rest = max(step.noise_rr - step.noise_sr**2 / step.noise_ss, 0)
+    r = step.noise_sr / np.sqrt(step.noise_ss) * first + np.sqrt(rest) * second + own
+    s[0] = birth[0] - level
+    r[0] = birth[1] - level
     for frame in range(1, frames):
-        s[frame] += a * s[frame - 1]
-        r[frame] += b * s[frame - 1] + fade * r[frame - 1]
+        s[frame] += step.activity_kept * s[frame - 1]
+        r[frame] += step.passed_on * s[frame - 1] + step.reporter_kept * r[frame - 1]
     return np.moveaxis(s + level, 0, -1), np.moveaxis(r + level, 0, -1)

@@ -5,16 +5,22 @@ from typing import Any
 
 from .. import memory
 from ..charts import memory as charts
+from ..charts import memory_lineage
 from ..core import InputError, check_choice, check_number
 from ..io import TableLike
-from ..memory import GeneFits, MemoryResult
+from ..memory import GeneFits, LineageResult, MemoryResult
 from .base import AnalysisWidget
 from .controls import action, choice, setting, slider
 from .rules import Values
 from .state import State
 from .view import View
 
-DECAY, POSTERIOR, FAMILY = "Decay", "Posterior", "Family"
+DECAY = "Decay"
+CHECKS = "Checks"
+POSTERIOR = "Posterior"
+FAMILY = "Family"
+LINEAGE = "Lineage"
+_SYMBOLS = {"cv": "the CV", "lam": "λ", "rho": "ρ", "tau_s": "τ"}
 _BY_HAND = ("lam", "rho", "cv", "tau_s")
 _GENERATIONS = 6
 
@@ -37,14 +43,14 @@ class MemoryWidget(AnalysisWidget):
 
     Parameters
     ----------
-    traces : table, MemoryResult or GeneFits, optional
+    traces : table or result, optional
         Traces as `qw.memory.fit` takes them, or its result. By default, a simulated example.
     **options
         Options of `qw.memory.fit`, and any of the settings below. Each setting is an attribute as well.
 
     Attributes
     ----------
-    result : MemoryResult or GeneFits
+    result : MemoryResult, GeneFits or LineageResult
         The fit, with the sliders' values in each gene's `model`.
 
     Examples
@@ -55,8 +61,8 @@ class MemoryWidget(AnalysisWidget):
     """
 
     word = "memory"
-    shows = (MemoryResult, GeneFits)
-    tabs = (DECAY, POSTERIOR, FAMILY)
+    shows = (MemoryResult, GeneFits, LineageResult)
+    tabs = (DECAY, CHECKS, POSTERIOR, FAMILY, LINEAGE)
     main_slider = "lam"
 
     by_hand = setting(
@@ -83,9 +89,11 @@ class MemoryWidget(AnalysisWidget):
     @action("Fit", uses=["sampler"])
     def fit(self, state: State) -> MemoryResult | GeneFits:
         """Fit again, and put the sliders at the fitted values."""
-        return memory.refit(state.result, prior=state.prior, sampler=state.sampler)
+        return memory.fit(state.result, prior=state.prior, sampler=state.sampler)
 
-    def adopt(self, result: MemoryResult | GeneFits) -> dict[str, Any]:
+    def adopt(self, result: MemoryResult | GeneFits | LineageResult) -> dict[str, Any]:
+        if isinstance(result, LineageResult):
+            return {"tab": LINEAGE}
         moved = {fit.traces.gene: _moved(fit) for fit in result.fits}
         return {
             "prior": result.settings["prior"],
@@ -95,6 +103,10 @@ class MemoryWidget(AnalysisWidget):
         }
 
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
+        if isinstance(state.result, LineageResult):
+            return {
+                name: {"hidden": True} for name in (*_BY_HAND, "gene", "cursor", "family", "prior", "sampler", "fit")
+            }
         genes = [fit.traces.gene for fit in state.result.fits]
         fit = _of_gene(state.result, state.gene)
         controls: dict[str, dict[str, Any]] = {name: {"value": value} for name, value in _sliders(state, fit).items()}
@@ -104,6 +116,8 @@ class MemoryWidget(AnalysisWidget):
         return controls
 
     def edit(self, state: State, name: str, value: Any) -> Values:
+        if isinstance(state.result, LineageResult) and name in (*_BY_HAND, "by_hand"):
+            raise InputError("With one value for each cell there is no model to change.")
         if name == "by_hand":
             for gene in value:
                 check_choice("gene", gene, [fit.traces.gene for fit in state.result.fits])
@@ -111,15 +125,25 @@ class MemoryWidget(AnalysisWidget):
             return {"by_hand": {**state.by_hand, state.gene: {**state.by_hand.get(state.gene, {}), name: value}}}
         return {name: value}
 
-    def compute(self, state: State) -> MemoryResult | GeneFits:
+    def compute(self, state: State) -> MemoryResult | GeneFits | LineageResult:
         result = state.result
+        if isinstance(result, LineageResult):
+            return result
         if "prior" in state.changed:
-            result = memory.refit(result, prior=state.prior, sampler="laplace")
+            result = memory.fit(result, prior=state.prior, sampler="laplace")
         return GeneFits.of([fit.with_model(**_sliders(state, fit)) for fit in result.fits])
 
     def draw(self, state: State) -> View:
+        if isinstance(state.result, LineageResult):
+            return self._draw_lineage(state.result.lineage, state.result)
         fit = _of_gene(state.result, state.gene)
-        if state.tab == POSTERIOR:
+        if state.tab == LINEAGE and fit.traces.lineage is not None:
+            return self._draw_lineage(fit.traces.lineage, fit)
+        if state.tab == LINEAGE:
+            panels = [memory_lineage.pairs_only_panel(fit)]
+        elif state.tab == CHECKS:
+            panels = charts.check_panels(fit)
+        elif state.tab == POSTERIOR:
             panels = [charts.comparison_panel(state.result.fits), *charts.posterior_panels(fit)]
         elif state.tab == FAMILY:
             lineage = memory.simulate_lineage(fit.model, _GENERATIONS, cycle=1, rng=state.family)
@@ -127,7 +151,21 @@ class MemoryWidget(AnalysisWidget):
         else:
             pairs = self.memo("pairs", [fit.traces], lambda: charts.pair_table(fit))
             panels = [charts.decay_panel(fit, state.cursor), *charts.pair_panels(fit, pairs, state.cursor)]
-        return View(panels, f"{fit.traces.summary()}. Fitted: {fit.fitted.summary()}.")
+        return View(panels, _headline(fit))
+
+    def _draw_lineage(self, lineage: memory.Lineage, result: MemoryResult | LineageResult) -> View:
+        assert result.relatives is not None
+        assert result.persistence is not None
+        trees = self.memo("trees", [lineage], lambda: memory_lineage.trees_panel(lineage))
+        headline = f"{lineage.summary()}. {memory_lineage.how_long(result.persistence)}"
+        return View([memory_lineage.relatives_panel(result.relatives), trees], headline)
+
+
+def _headline(fit: MemoryResult) -> str:
+    doubted = [symbol for name, symbol in _SYMBOLS.items() if name in fit.untrusted]
+    warning = f"Not to be trusted: {', '.join(doubted)}. " if doubted else ""
+    raw = f"The pairs' means correlate by {fit.correlation_of_means:.2f}."
+    return f"{fit.traces.summary()}. {warning}Fitted: {fit.fitted.summary()}. {raw}"
 
 
 def _of_gene(result: MemoryResult | GeneFits, gene: str) -> MemoryResult:

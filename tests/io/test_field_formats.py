@@ -185,9 +185,7 @@ def test_what_is_not_a_sheet_of_pairs_is_refused():
     with pytest.raises(qw.InputError, match="each row seems to be a cell"):
         qw.memory.read(SHEET.T, frame_interval=1)
     with pytest.raises(qw.InputError, match="tracker"):
-        qw.memory.read(
-            SHEET.set_axis(["ID", "t", "x", "z", "parent", "root", "state", "gfp"], axis=1), frame_interval=1
-        )
+        qw.memory.read(SHEET.set_axis(["ID", "t", "x", "z", "area", "root", "state", "gfp"], axis=1), frame_interval=1)
 
 
 @pytest.mark.parametrize(

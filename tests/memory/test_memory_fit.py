@@ -14,9 +14,9 @@ LONG = TRACES.tables()["traces"]
 SHEET = pd.DataFrame(TRACES.values.to_numpy().reshape(24, -1).T)
 
 
-def same(traces, interval=1 / 12):
+def same(traces, relation="sisters"):
     np.testing.assert_allclose(traces.values, TRACES.values)
-    assert (traces.frame_interval, traces.relation) == (pytest.approx(interval, rel=2e-3), "sisters")
+    assert (traces.frame_interval, traces.relation) == (pytest.approx(1 / 12, rel=2e-3), relation)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_long_tables(table, tmp_path):
 )
 def test_wide_sheets(sheet, header, tmp_path):
     sheet.to_excel(tmp_path / "traces.xlsx", header=header, index=False, startrow=1)
-    same(memory.read(tmp_path / "traces.xlsx", frame_interval=1 / 12))
+    same(memory.read(tmp_path / "traces.xlsx", frame_interval=1 / 12), "related")
 
 
 def test_a_typo_in_a_sheets_first_row_is_not_taken_for_a_header(tmp_path):
@@ -116,8 +116,8 @@ def test_the_truth_is_recovered_at_any_frame_interval_with_a_noisy_camera(every)
     truth = memory.Model(noise=100)
     traces = memory.simulate(truth, 250, rng=1)
     thinned = replace(traces, values=traces.values[..., ::every], frame_interval=every / 12)
-    table = memory.fit(thinned, half_life=1, rng=0).parameters.to_dataframe()
-    for name, row in table.iterrows():
+    table = memory.fit(thinned, half_life=1, baseline=0, rng=0).parameters.to_dataframe()
+    for name, row in table.drop(["start", "alike_at_start"]).iterrows():
         assert abs(row["mean"] - getattr(truth, name)) < 3 * row["sd"], name
 
 

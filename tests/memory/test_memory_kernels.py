@@ -10,7 +10,10 @@ from scipy.stats import multivariate_normal
 
 from benchmarks.dense_memory import dense_log_likelihood, dense_problems
 from qfm_widgets import memory
+from qfm_widgets.memory.course import fit_course, whiten
+from qfm_widgets.memory.model import decay_curves
 from qfm_widgets.memory.posterior import hierarchy, nuts
+from qfm_widgets.memory.posterior.kalman import N_OWN, N_SHARED, span
 from qfm_widgets.memory.posterior.laplace import approximate
 from qfm_widgets.memory.posterior.problem import Problem
 
@@ -49,15 +52,40 @@ def test_the_gradient_equals_differences(name):
     np.testing.assert_allclose(predicted, (at(1) - at(-1))["log_likelihood"] / 2, rtol=1e-4, atol=1e-10)
 
 
+TRACES, CELLS = awkward_traces(1)
+
+
+def test_whitening_equals_a_dense_cholesky_factor():
+    traces = replace(TRACES, ages=0 * TRACES.ages)
+    covariance = dense_problems(traces, replace(MODEL, rho=0), **CELLS)[0][0]
+    seen = traces.values[0, 0].notnull().to_numpy()
+    columns = np.column_stack([np.arange(len(seen)), traces.values[0, 0]])
+    expected = np.linalg.solve(np.linalg.cholesky(covariance[: seen.sum(), : seen.sum()]), columns[seen])
+    step = span(1 / MODEL.tau_s, MODEL.gamma, traces.frame_interval, 0.5)
+    share = MODEL.gamma / (1 / MODEL.tau_s + MODEL.gamma)
+    whiten(columns, CELLS["sigma_s"][0, 0], CELLS["sigma_r"][0, 0], float(MODEL.noise), step, 0.5, share)
+    np.testing.assert_allclose(columns[seen], expected, atol=1e-8)
+    assert not columns[~seen].any()
+
+
+@pytest.mark.parametrize("moved", range(N_SHARED))
+def test_the_slope_in_each_shared_parameter_equals_differences(problem, moved):
+    shared = np.array([2.0, 0.4, 1e-4, 0.3, -0.4, 0.8])
+    step = 1e-4 * shared[moved] * np.eye(N_SHARED)[moved]
+    ahead, behind = (problem.likelihood(problem.start_own, shared + sign * step) for sign in (1, -1))
+    slopes = problem.likelihood.slopes(problem.start_own, shared)[:, N_OWN:]
+    np.testing.assert_allclose(slopes @ step, (ahead - behind) / 2, rtol=1e-4, atol=1e-10)
+
+
 @pytest.fixture(scope="module")
 def problem():
-    return Problem.of(awkward_traces(1)[0], 1.0, "default", "weak", None)
+    return Problem.of(TRACES, 1.0, "weak", course=fit_course(TRACES, MODEL, CELLS, None, None))
 
 
 def test_the_gradient_that_nuts_gets_equals_differences(problem):
     evaluate, random = nuts.log_density(problem), np.random.default_rng(0)
     raw = hierarchy.centre(problem.start_own, problem.population(problem.start))
-    position = np.concatenate([problem.start, raw.ravel()])
+    position = np.concatenate([problem.start[problem.free], raw.ravel()])
     for step in 1e-6 * np.vstack([np.eye(len(position))[:16], random.normal(size=len(position))]):
         difference = (evaluate(position + step)[0] - evaluate(position - step)[0]) / 2
         assert evaluate(position)[1] @ step == pytest.approx(difference, rel=1e-3, abs=1e-10)
@@ -82,15 +110,17 @@ def test_the_marginal_equals_its_gaussian_integral(problem):
             total -= multivariate_normal(covariance @ pull, covariance).logpdf(np.zeros(6))
         return total
 
-    points = approximation.mode + np.random.default_rng(0).normal(0, 0.1, (3, 10))
-    np.testing.assert_allclose(sites.density(problem, points), [plain(point) for point in points], atol=1e-7)
+    points = approximation.mode + np.random.default_rng(0).normal(0, 0.1, (3, 12))
+    np.testing.assert_allclose(
+        sites.density(problem, points), [plain(point) for point in problem.whole(points)], atol=1e-7
+    )
 
 
 def test_simulated_pairs_follow_the_predicted_curve():
     model = memory.Model(cv=0.3, lam=0.6, rho=0.3, kappa=0.7, noise=100)
     values = memory.simulate(model, 20_000, cycle=8, cycle_cv=0, frame_interval=1, rng=0).values.to_numpy()
     measured = [np.corrcoef(values[:, :, frame].T)[0, 1] for frame in range(8)]
-    np.testing.assert_allclose(measured, memory.decay_curves(model, range(8))["full"], atol=0.015)
+    np.testing.assert_allclose(measured, decay_curves(model, range(8))["full"], atol=0.015)
 
 
 def test_in_a_lineage_mothers_and_sisters_share_lambda_and_the_reporter_is_halved():

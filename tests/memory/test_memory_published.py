@@ -10,6 +10,7 @@ import pytest
 import qfm_widgets as qw
 from qfm_widgets import memory
 from qfm_widgets.datasets.sources.memory import FRAME_INTERVAL, HALF_LIVES
+from qfm_widgets.memory.model import decay_curves, starting_at
 
 NAMES = {"cv": "cv", "lam": "lambda", "rho": "rho", "tau_s": "tau_S"}
 
@@ -37,7 +38,7 @@ def test_every_sheet_of_traces_loads_unedited(shared):
     assert [file for file, traces in sheets.items() if traces.relation == "neighbours"] == [
         file for file in sheets if "nonrel" in file
     ]
-    assert "1 pair: '5'" in sheets["Rbpj.xlsx"].notes[0]
+    assert "1 pair: '5'" in sheets["Rbpj.xlsx"].notes[-1]
     assert read("pgk21_all.csv", trim=(3, 15)).values.identical(sheets["pgk21.csv"].values)
 
 
@@ -60,10 +61,10 @@ def test_model_curves(expected):
     for gene, given in json.loads((expected / "model_curve_inputs.json").read_text()).items():
         moments, rows = {name.lower(): value for name, value in given.items()}, curves[curves.gene == gene]
         model = memory.Model(half_life=given["half_life_hours"], tau_s=given["tau_S_hours"], rho=given["rho"])
-        ours = memory.starting_at(model, given["first_frame_correlation"], moments=moments)
-        found = memory.decay_curves(ours, rows.time_hours, moments=moments)
+        ours = starting_at(model, given["first_frame_correlation"], moments=moments)
+        found = decay_curves(ours, rows.time_hours, moments=moments)
         np.testing.assert_allclose(found["full"], rows.full_kappa_at_birth, atol=1e-4)
-        found = memory.decay_curves(replace(model, kappa=given["kappa_authors"]), rows.time_hours, moments=moments)
+        found = decay_curves(replace(model, kappa=given["kappa_authors"]), rows.time_hours, moments=moments)
         np.testing.assert_allclose(found.to_dataframe(), rows[["full", "rho_zero", "s_zero"]], atol=1e-4)
 
 
@@ -99,11 +100,28 @@ def test_neighbours_on_the_shared_clock(expected):
         assert_near(fit, expected, "nonsisters_same_clock", fit.traces.gene, 0.5)
 
 
-def test_the_default_shows_how_much_the_prior_matters(expected):
-    result = memory.fit(**qw.datasets.load("memory", gene="Dstn"), rng=0)
+def test_the_weak_prior_shows_how_much_the_prior_matters(expected):
+    result = memory.fit(**qw.datasets.load("memory", gene="Dstn"), method="paper", prior="weak", rng=0)
     assert_near(result, expected, "sisters_uniform_lambda_prior", "Dstn", 0.5)
     assert result.other_prior["mean"].sel(parameter="lam") == pytest.approx(0.73, abs=0.05)
     assert "λ depends on the prior" in result.notes[0]
+
+
+def test_the_rise_that_all_cells_share_is_not_taken_for_memory(shared):
+    data = qw.datasets.load("memory", gene="Dstn")
+    shuffled = data | {"traces": memory.random_pairs(data["traces"], rng=0)}
+    rho = memory.fit(**shuffled).parameters.sel(parameter="rho")
+    assert rho["low"] < 0 < rho["high"]
+    assert memory.fit(**shuffled, method="paper").parameters["low"].sel(parameter="rho") > 0
+
+
+def test_yeast_is_read_as_it_is_and_known_to_be_smoothed(shared, monkeypatch):
+    monkeypatch.setenv("QFM_DATA_DIR", str(shared / "real"))
+    traces = qw.datasets.load("yeast", gene="Cdc10")["traces"]
+    assert sum("bud" not in name for name in traces.lineage.names) == 85
+    result = memory.fit(traces, half_life="stable")
+    assert "smoothed" in [note.kind for note in result.notes]
+    assert "tau_s" in result.untrusted
 
 
 def test_families(expected):

@@ -75,6 +75,7 @@ def load(relation: str = "sisters", *, gene: str | None = None) -> dict[str, Any
         name: replace(read(path, frame_interval=FRAME_INTERVAL, relation=relation), gene=name)
         for name, path in files.items()
     }
-    return (
-        {"traces": traces[gene], "half_life": HALF_LIVES[gene]} if gene else {"traces": traces, "half_life": HALF_LIVES}
-    )
+    known = {"baseline": 0.0}  # the authors subtracted the background
+    if gene:
+        return {"traces": traces[gene], "half_life": HALF_LIVES[gene], **known}
+    return {"traces": traces, "half_life": HALF_LIVES, **known}

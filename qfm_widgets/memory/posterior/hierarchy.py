@@ -1,23 +1,40 @@
 """The kernels of the population: its priors, and the posterior as each of the two samplers sees it.
 
-The global parameters are, in the units of `Likelihood`: log tau, atanh rho, the log of the camera's
-variance, the means of the log level, log sigma_s and log sigma_r, the logs of their three SDs, and atanh lambda.
+The global parameters are, in the units of `Likelihood`: those that the filter shares between pairs (but the log of the
+camera's variance), the means of the log level, log sigma_s and log sigma_r, the logs of their SDs, and atanh lambda.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ...core import kernel
-from .kalman import N_OWN, N_SHARED, Floats
+from ...core import Floats, kernel
+from .kalman import ALIKE, N_OWN, N_SHARED, NOISE, RHO, START, TAU
 
-TAU, RHO, NOISE, LEVEL, SIGMA_S, SIGMA_R, SPREAD, SPREAD_S, SPREAD_R, LAM = range(N_GLOBAL := 10)
-# A prior is: the mean and precision of log tau, the precision of the three means, the weight (1 or 0) of the
-# half-normal on the three SDs, the power of 1 - lambda^2, and the mean of the camera's variance.
+LEVEL, SIGMA_S, SIGMA_R, SPREAD, SPREAD_S, SPREAD_R, LAM = range(N_SHARED, N_GLOBAL := N_SHARED + 7)
+# The reporter starts with a half (at birth) to the whole (later) of its fluctuation, and cells start somewhat alike.
+# Both priors have an SD of 1, which rules out nothing plausible.
+USUAL_START = math.log(0.7)
+USUAL_ALIKE = 0.5
 # What `population` writes: the pairs' means and log SDs, the shared parameters, and the log prior.
-MEANS, LOG_SDS, SHARED, LOG_PRIOR = 0, N_OWN, 2 * N_OWN, 2 * N_OWN + N_SHARED
+MEANS = 0
+LOG_SDS = N_OWN
+SHARED = 2 * N_OWN
+LOG_PRIOR = 2 * N_OWN + N_SHARED
 # NUTS samples each of a pair's parameters between centred (0) and non-centred (1).
 _CENTRING = (0.5, 1.0, 0.5, 0.5, 0.0, 0.0)
+
+
+class Prior(NamedTuple):
+    """The numbers in which the priors of two fits may differ."""
+
+    tau_mean: float  # of log tau
+    tau_precision: float
+    means_precision: float  # of the means of the log level, log sigma_s and log sigma_r
+    spreads_weight: float  # 1 for a half-normal on the three SDs, 0 for a flat prior on their logs
+    lam_power: float  # of 1 - lambda^2
+    noise_mean: float  # of the camera's variance
 
 
 @kernel
@@ -27,34 +44,51 @@ def _log_half(x: float) -> float:
 
 
 @kernel
-def population(point: Floats, prior: Floats, out: Floats) -> None:
+def population(point: Floats, prior: Prior, out: Floats) -> None:
+    """From the global parameters `point` (N_GLOBAL,), write `out` (LOG_PRIOR + 1,)."""
     for cell in range(2):
-        out[MEANS + 2 + cell], out[MEANS + 4 + cell] = point[SIGMA_S], point[SIGMA_R]
-        out[LOG_SDS + 2 + cell], out[LOG_SDS + 4 + cell] = point[SPREAD_S], point[SPREAD_R]
+        out[MEANS + 2 + cell] = point[SIGMA_S]
+        out[MEANS + 4 + cell] = point[SIGMA_R]
+        out[LOG_SDS + 2 + cell] = point[SPREAD_S]
+        out[LOG_SDS + 4 + cell] = point[SPREAD_R]
         out[LOG_SDS + cell] = point[SPREAD] + _log_half((1 - 2 * cell) * point[LAM]) / 2
-    out[MEANS], out[MEANS + 1] = point[LEVEL], 0.0
-    out[SHARED + TAU], out[SHARED + RHO], out[SHARED + NOISE] = point[TAU], point[RHO], math.exp(point[NOISE])
-    total = -prior[1] * (point[TAU] - prior[0]) ** 2 / 2 + point[NOISE] - math.exp(point[NOISE]) / prior[5]
+    out[MEANS] = point[LEVEL]
+    out[MEANS + 1] = 0.0
+    for i in range(N_SHARED):
+        out[SHARED + i] = point[i]
+    out[SHARED + NOISE] = math.exp(point[NOISE])
+    total = -prior.tau_precision * (point[TAU] - prior.tau_mean) ** 2 / 2
+    total += point[NOISE] - math.exp(point[NOISE]) / prior.noise_mean
+    total -= ((point[START] - USUAL_START) ** 2 + (point[ALIKE] - USUAL_ALIKE) ** 2) / 2
     for i in range(3):
-        total += prior[3] * (point[SPREAD + i] - math.exp(2 * point[SPREAD + i]) / 2)
-        total -= prior[2] * point[LEVEL + i] ** 2 / 2
-    for i in (RHO, LAM):
-        total += (1 + prior[4] * (i == LAM)) * (_log_half(point[i]) + _log_half(-point[i]))
+        total += prior.spreads_weight * (point[SPREAD + i] - math.exp(2 * point[SPREAD + i]) / 2)
+        total -= prior.means_precision * point[LEVEL + i] ** 2 / 2
+    total += _log_half(point[RHO]) + _log_half(-point[RHO])
+    total += (1 + prior.lam_power) * (_log_half(point[LAM]) + _log_half(-point[LAM]))
     out[LOG_PRIOR] = total
 
 
 @kernel
-def marginal(
-    points: Floats, prior: Floats, centre: Floats, slopes: Floats, curvature: Floats, shared: Floats
-) -> Floats:
-    """The log posterior of each row of `points`, with the pairs' own parameters integrated out.
+def marginal(points: Floats, prior: Prior, centre: Floats, slopes: Floats, curvature: Floats, shared: Floats) -> Floats:
+    """The log posterior (point,) of `points` (point, N_GLOBAL), with the pairs' own parameters integrated out.
 
-    Each pair's log-likelihood is taken as quadratic about (`centre`, `shared`), with these `slopes` and the negative
-    Hessian `curvature`.
+    Each pair's log-likelihood is taken as quadratic about `centre` (pair, N_OWN) and `shared` (N_SHARED,), with these
+    `slopes` (pair, N_OWN + N_SHARED) and the negative Hessian `curvature` (pair, the same, the same).
     """
-    out, at = np.empty(len(points)), np.empty(LOG_PRIOR + 1)
-    step, pull, precision = np.empty(N_OWN + N_SHARED), np.empty(N_OWN), np.empty(N_OWN)
+    out = np.empty(len(points))
+    at = np.empty(LOG_PRIOR + 1)
+    step = np.empty(N_OWN + N_SHARED)
+    pull = np.empty(N_OWN)
+    precision = np.empty(N_OWN)
     lower = np.empty((N_OWN, N_OWN))
+    # The terms in the shared parameters alone are summed over the pairs once.
+    shared_slopes = np.zeros(N_SHARED)
+    shared_curvature = np.zeros((N_SHARED, N_SHARED))
+    for pair in range(len(centre)):
+        for i in range(N_SHARED):
+            shared_slopes[i] += slopes[pair, N_OWN + i]
+            for j in range(N_SHARED):
+                shared_curvature[i, j] += curvature[pair, N_OWN + i, N_OWN + j]
     for row in range(len(points)):
         population(points[row], prior, at)
         total = at[LOG_PRIOR]
@@ -63,16 +97,22 @@ def marginal(
             total -= len(centre) * at[LOG_SDS + i]
         for i in range(N_SHARED):
             step[N_OWN + i] = at[SHARED + i] - shared[i]
+        for i in range(N_SHARED):
+            total += step[N_OWN + i] * shared_slopes[i]
+            for j in range(N_SHARED):
+                total -= step[N_OWN + i] * shared_curvature[i, j] * step[N_OWN + j] / 2
         for pair in range(len(centre)):
             for i in range(N_OWN):
                 step[i] = at[MEANS + i] - centre[pair, i]
-            for i in range(N_OWN + N_SHARED):
+            for i in range(N_OWN):
+                slope = slopes[pair, i]
+                for j in range(N_OWN, N_OWN + N_SHARED):
+                    slope -= curvature[pair, i, j] * step[j]
                 bend = 0.0
-                for j in range(N_OWN + N_SHARED):
+                for j in range(N_OWN):
                     bend += curvature[pair, i, j] * step[j]
-                total += step[i] * (slopes[pair, i] - bend / 2)
-                if i < N_OWN:
-                    pull[i] = slopes[pair, i] - bend
+                total += step[i] * (slope - bend / 2)
+                pull[i] = slope - bend
             # Gaussian elimination gives both the determinant and the quadratic form.
             determinant = 1.0
             for i in range(N_OWN):
@@ -95,30 +135,41 @@ def marginal(
 
 @kernel
 def uncentre(raw: Floats, at: Floats, own: Floats) -> None:
-    """The pairs' own parameters from those that NUTS samples. `at` is from `population`."""
+    """Write `own` (pair, N_OWN) from what NUTS samples, `raw` (pair, N_OWN). `at` is from `population`."""
     for i in range(N_OWN):
-        mean, stretch = at[MEANS + i], math.exp(_CENTRING[i] * at[LOG_SDS + i])
+        mean = at[MEANS + i]
+        stretch = math.exp(_CENTRING[i] * at[LOG_SDS + i])
         for pair in range(len(raw)):
             own[pair, i] = mean + stretch * (raw[pair, i] - (1 - _CENTRING[i]) * mean)
 
 
 def centre(own: Floats, at: Floats) -> Floats:
     """`uncentre` backwards."""
-    weights, means = np.array(_CENTRING), at[MEANS:LOG_SDS]
+    weights = np.array(_CENTRING)
+    means = at[MEANS:LOG_SDS]
     return (own - means) * np.exp(-weights * at[LOG_SDS:SHARED]) + (1 - weights) * means
 
 
 @kernel
-def joint(point: Floats, prior: Floats, raw: Floats, slopes: Floats, in_point: Floats, in_raw: Floats) -> float:
-    """The log prior of all that NUTS samples. With the likelihood's `slopes`, writes the posterior's gradient."""
-    at, in_at, moved = np.empty(LOG_PRIOR + 1), np.zeros(LOG_PRIOR + 1), np.empty(LOG_PRIOR + 1)
+def joint(point: Floats, prior: Prior, raw: Floats, slopes: Floats, in_point: Floats, in_raw: Floats) -> float:
+    """The log prior of all that NUTS samples. With the likelihood's `slopes`, writes the posterior's gradient.
+
+    `point` and `in_point` are (N_GLOBAL,), `raw` and `in_raw` (pair, N_OWN), and `slopes` (pair, N_OWN + N_SHARED).
+    """
+    at = np.empty(LOG_PRIOR + 1)
+    in_at = np.zeros(LOG_PRIOR + 1)
+    moved = np.empty(LOG_PRIOR + 1)
     population(point, prior, at)
-    total, in_at[LOG_PRIOR] = at[LOG_PRIOR], 1.0
+    total = at[LOG_PRIOR]
+    in_at[LOG_PRIOR] = 1.0
     for i in range(N_OWN):
-        weight, rest = _CENTRING[i], 1 - _CENTRING[i]
-        stretch, precision = math.exp(weight * at[LOG_SDS + i]), math.exp(-2 * rest * at[LOG_SDS + i])
+        weight = _CENTRING[i]
+        rest = 1 - _CENTRING[i]
+        stretch = math.exp(weight * at[LOG_SDS + i])
+        precision = math.exp(-2 * rest * at[LOG_SDS + i])
         for pair in range(len(raw)):
-            offset, slope = raw[pair, i] - rest * at[MEANS + i], slopes[pair, i]
+            offset = raw[pair, i] - rest * at[MEANS + i]
+            slope = slopes[pair, i]
             total -= rest * at[LOG_SDS + i] + offset * offset * precision / 2
             in_raw[pair, i] = slope * stretch - offset * precision
             in_at[MEANS + i] += slope - rest * in_raw[pair, i]
@@ -127,7 +178,8 @@ def joint(point: Floats, prior: Floats, raw: Floats, slopes: Floats, in_point: F
         for i in range(N_SHARED):
             in_at[SHARED + i] += slopes[pair, N_OWN + i]
     for i in range(N_GLOBAL):
-        was, in_point[i] = point[i], 0.0
+        was = point[i]
+        in_point[i] = 0.0
         for step in (1e-5, -1e-5):
             point[i] = was + step
             population(point, prior, moved)

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ...core import check_limit, checkpoint, run_tasks, stream
+from ...core import Floats, check_limit, checkpoint, run_tasks, stream
 from ...core.diagnostics import rhat_and_ess
 from ...core.errors import missing_extra
 from . import hierarchy as h
-from .kalman import N_OWN, N_SHARED, Floats
+from .kalman import N_OWN, N_SHARED
 from .laplace import Gaussians
 from .problem import Problem
 
 MAX_PAIRS = 1000
-MOST_RHAT, LEAST_ESS = 1.01, 400
+MOST_RHAT = 1.01
+LEAST_ESS = 400
 _CHAINS = 4
 _RUNS = ((300, 800), (500, 2500))  # steps of tuning, and draws
 
@@ -46,19 +47,19 @@ def sample(
 
 
 def log_density(problem: Problem) -> Any:
-    """A function from the free global parameters and the pairs' raw ones to the log posterior and its gradient.
-
-    >>> from qfm_widgets.memory import example
-    >>> problem = Problem.of(example().traces, 1.0, "default", "weak", None)
-    >>> log_density(problem)(np.append(problem.start, problem.start_own))[1].shape
-    (310,)
-    """
-    count, pairs, prior = int(problem.free.sum()), len(problem.start_own), problem.prior
-    point, in_point, at = problem.start.copy(), np.empty(h.N_GLOBAL), np.empty(h.LOG_PRIOR + 1)
-    own, slopes = np.empty((pairs, N_OWN)), np.empty((pairs, N_OWN + N_SHARED))
+    """A function from the free global parameters and the pairs' raw ones to the log posterior and its gradient."""
+    count = int(problem.free.sum())
+    pairs = len(problem.start_own)
+    prior = problem.prior
+    point = problem.start.copy()
+    in_point = np.empty(h.N_GLOBAL)
+    at = np.empty(h.LOG_PRIOR + 1)
+    own = np.empty((pairs, N_OWN))
+    slopes = np.empty((pairs, N_OWN + N_SHARED))
 
     def evaluate(position: Floats) -> tuple[float, Floats]:
-        point[problem.free], raw = position[:count], position[count:].reshape(pairs, N_OWN)
+        point[problem.free] = position[:count]
+        raw = position[count:].reshape(pairs, N_OWN)
         gradient = np.empty_like(position)
         h.population(point, prior, at)
         h.uncentre(raw, at, own)
@@ -78,7 +79,8 @@ def _chain(
         from nutpie.compiled_pyfunc import from_pyfunc
 
     point, random = task
-    at, count = problem.population(point), int(problem.free.sum())
+    at = problem.population(point)
+    count = int(problem.free.sum())
     means, covariance = gaussians.pairs_given(at)
     own = means + (np.linalg.cholesky(covariance) @ random.normal(size=(*means.shape, 1)))[..., 0]
     start = np.concatenate([point[problem.free], h.centre(own, at).ravel()])
