@@ -115,8 +115,7 @@ def test_the_rise_that_all_cells_share_is_not_taken_for_memory(shared):
     assert memory.fit(**shuffled, method="paper").parameters["low"].sel(parameter="rho") > 0
 
 
-def test_yeast_is_read_as_it_is_and_known_to_be_smoothed(shared, monkeypatch):
-    monkeypatch.setenv("QFM_DATA_DIR", str(shared / "real"))
+def test_yeast_is_read_as_it_is_and_known_to_be_smoothed(shared):
     traces = qw.datasets.load("yeast", gene="Cdc10")["traces"]
     assert sum("bud" not in name for name in traces.lineage.names) == 85
     result = memory.fit(traces, half_life="stable")
