@@ -5,7 +5,7 @@ import { build } from "esbuild";
 const outdir = "../qfm_widgets/widgets/static";
 
 const { metafile } = await build({
-  entryPoints: ["src/bundle.ts", "src/loader.ts", "src/boot.ts"],
+  entryPoints: ["src/bundle.ts", "src/loader.ts", "src/boot.ts", "src/chooser.ts"],
   outdir,
   bundle: true,
   minify: true,

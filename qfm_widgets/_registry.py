@@ -1,7 +1,6 @@
-"""The names of the analyses. A new analysis is named here and nowhere else in the shared code."""
+"""The names of the analyses. A new one is named here, in __init__.pyi and in the upload form's catalogue."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
@@ -14,9 +13,6 @@ class Analysis:
     widget: str  # class in widgets/<word>.py
     entry: str  # the function behind the subcommand, as "module:name"
     citation: str
-    # For the upload form: each argument that takes a file, with the roles of its columns (None if it is no table).
-    files: Mapping[str, tuple[str, ...] | None]
-    asks: Mapping[str, type] = field(default_factory=dict)  # and the options that no file holds
 
 
 _FANG = "Fang et al., Cell 185:4604-4620 (2022)"
@@ -26,35 +22,14 @@ _KUCINSKI = "Kucinski et al., Cell Stem Cell (2024), doi:10.1016/j.stem.2023.12.
 _PHILLIPS = "Phillips et al., Memory and relatedness of transcriptional activity in mammalian cell lineages"
 
 ANALYSES = {
-    "fatemap": Analysis(
-        "Fate map and simulated experiment", "FateMapWidget", "fatemap:simulate", _FANG,
-        {"fate_map": ("state", "parent", "commitment_time", "share", "doubling_time")}, {"sampling_time": float},
-    ),
-    "phylotime": Analysis(
-        "Phylotime cell tree", "PhylotimeWidget", "phylotime:infer", _FANG,
-        {"barcodes": ("cell",), "cells": ("cell", "type")}, {"total_time": float},
-    ),
-    "icefase": Analysis(
-        "ICE-FASE fate map", "IceFaseWidget", "icefase:infer", _FANG,
-        {"tree": None, "types": ("cell", "type")},
-    ),
-    "clinc": Analysis(
-        "CLiNC hierarchy", "ClincWidget", "clinc:infer", _WEINREB, {"counts": ("clone", "type")},
-    ),
-    "san": Analysis(
-        "SAN lineage sizes", "SanWidget", "san:fit", _PFLUG,
-        {"lineage_reads": ("day", "sample", "reads"), "organoid_sizes": ("day", "cells"), "sequencing": ("sample",)},
-    ),
-    "hspc": Analysis(
-        "HSPC flow of cells", "HspcWidget", "hspc:fit", _KUCINSKI,
-        {"counts": ("time", "replicate", "cluster", "labelled", "unlabelled"), "edges": ("source", "target")},
-        {"root": str},
-    ),
-    "memory": Analysis(
-        "Sister-cell memory", "MemoryWidget", "memory:fit", _PHILLIPS,
-        {"traces": ("pair", "cell", "time", "value")}, {"half_life": float, "frame_interval": float},
-    ),
-}  # fmt: skip
+    "fatemap": Analysis("Fate map and simulated experiment", "FateMapWidget", "fatemap:simulate", _FANG),
+    "phylotime": Analysis("Phylotime cell tree", "PhylotimeWidget", "phylotime:infer", _FANG),
+    "icefase": Analysis("ICE-FASE fate map", "IceFaseWidget", "icefase:infer", _FANG),
+    "clinc": Analysis("CLiNC hierarchy", "ClincWidget", "clinc:infer", _WEINREB),
+    "san": Analysis("SAN lineage sizes", "SanWidget", "san:fit", _PFLUG),
+    "hspc": Analysis("HSPC flow of cells", "HspcWidget", "hspc:fit", _KUCINSKI),
+    "memory": Analysis("Sister-cell memory", "MemoryWidget", "memory:fit", _PHILLIPS),
+}
 
 # Packages whose records are saved and shown through another analysis's widget.
 SHOWN_BY = {"tree": "fatemap", "study": "fatemap"}

@@ -1,5 +1,6 @@
 // Draws an Altair spec with Vega. New rows are swapped into the live view, so that zoom survives.
 import { type Item, parse, View } from "vega";
+import { expressionInterpreter } from "vega-interpreter";
 import { compile } from "vega-lite";
 import { type Host, type Painter, same, type Scene } from "./panel";
 import type { Row, Table } from "./table";
@@ -28,6 +29,17 @@ function sized(scene: Scene, signals: Record<string, unknown>) {
   const columns = Math.ceil(wanted / Math.ceil(wanted / room));
   const width = (scene.width - 20) / columns - FACET_GUTTER;
   return { ...spec, columns, spec: { ...spec.spec, width, height: scene.spec.height } };
+}
+
+let compiles: boolean | undefined;
+
+/** Vega turns its expressions into functions, which a strict content policy forbids. Interpreting them is slower. */
+function canCompile(): boolean {
+  try {
+    return (compiles ??= new Function("return true")());
+  } catch {
+    return (compiles = false);
+  }
 }
 
 const datumOf = (item?: Item | null): Row => item?.datum?.datum ?? item?.datum ?? {};
@@ -108,7 +120,8 @@ export class ChartPainter implements Painter {
     const compiled = compile(spec).spec;
     this.facetColumns = compiled.signals?.some(({ name }) => name === "child_width") ? spec.columns : 0;
     const rows = Object.values(scene.tables).reduce((sum, table) => sum + table.length, 0);
-    const view = new View(parse(compiled), {
+    const view = new View(parse(compiled, undefined, { ast: !canCompile() }), {
+      ...(canCompile() ? {} : { expr: expressionInterpreter }),
       container: this.element,
       renderer: rows > MOST_SVG_ROWS ? "canvas" : "svg",
       hover: true,

@@ -1,5 +1,5 @@
 // What surrounds the figures: the heading, the tabs, the status line, the notes and the footer.
-import { button, download, h } from "./dom";
+import { button, h } from "./dom";
 import { same } from "./panel";
 import type { Model, Status, ViewSpec } from "./protocol";
 
@@ -21,22 +21,18 @@ export class Chrome {
   private readonly progress = h("progress", { ariaLabel: "Progress" });
   private readonly code = h("pre");
   private readonly credit = h("div");
-  private readonly files = h("span", { className: "qfm-files" });
-  private readonly newick: HTMLElement;
   private readonly freshness = h("span", { className: "qfm-badge qfm-freshness" });
-  private readonly id = Math.random();
   private tabNames: string[] = [];
 
   constructor(
     private readonly model: Model,
     live: boolean,
+    downloads: HTMLElement,
   ) {
     const cancel = button("Cancel", () => model.send({ type: "cancel" }));
     this.working = h("div", { className: "qfm-working", hidden: true }, this.label, this.progress, cancel);
-    const csv = button("CSV", () => model.send({ type: "tables", id: this.id }), "Save a table behind this tab");
-    this.newick = button("Newick", () => model.send({ type: "newick", id: this.id }), "Save this tab's tree");
     const call = h("details", { open: !live }, h("summary", {}, live ? "Python call" : "Settings"), this.code);
-    this.foot = h("div", { className: "qfm-foot" }, call, live && h("div", {}, this.files, this.newick, csv), this.credit);
+    this.foot = h("div", { className: "qfm-foot" }, call, downloads, this.credit);
   }
 
   update(view: ViewSpec): void {
@@ -51,8 +47,6 @@ export class Chrome {
     fill(this.notes, notes("remark"));
     fill(this.receipt.lastElementChild!, view.receipt);
     this.receipt.hidden = !view.receipt.length;
-    this.newick.hidden = !view.newick;
-    if (view.code !== this.code.textContent) this.files.replaceChildren(); // they were another state's
     this.code.textContent = view.code;
     this.credit.textContent = view.credit;
   }
@@ -68,14 +62,6 @@ export class Chrome {
     this.label.textContent = status.label ?? "";
     if (typeof status.fraction === "number") this.progress.value = status.fraction;
     else this.progress.removeAttribute("value");
-  }
-
-  /** Python's answer to a request for the names of the tables, or for a file. */
-  receive(message: { id?: number; names?: string[]; file?: string; text?: string }): void {
-    if (message.id !== this.id) return; // another view of the same widget asked
-    if (message.file) download(message.file, new Blob([message.text!], { type: "text/plain" }));
-    const ask = (name: string) => this.model.send({ type: "csv", id: this.id, name });
-    this.files.replaceChildren(...(message.names ?? []).map((name) => button(`${name}.csv`, () => ask(name))));
   }
 
   private tab(name: string): HTMLButtonElement {

@@ -15,16 +15,29 @@ export class Figure {
   private readonly body = h("div", { className: "qfm-plot" });
   private readonly caption = h("figcaption");
   private readonly painter: Painter;
+  private readonly title: string;
   private width = 0;
 
   constructor({ kind, title }: PanelSpec, host: Host) {
-    const painter = (this.painter = new PAINTERS[kind](this.body, host) as Painter);
-    const saveSvg = async () => download(`${title}.svg`, new Blob([await painter.svg!()], { type: "image/svg+xml" }));
-    const savePng = async () => (await painter.canvas!(PNG_SCALE)).toBlob((png) => download(`${title}.png`, png!));
-    const savers = [button("SVG", saveSvg, `Save ${title} as SVG`), button("PNG", savePng, `Save ${title} as PNG`)];
-    const head = h("div", { className: "qfm-figure-head" }, h("b", {}, title), ...(painter.svg ? savers : []));
+    this.painter = new PAINTERS[kind](this.body, host);
+    this.title = title;
+    const head = h("div", { className: "qfm-figure-head" }, h("b", {}, title), ...this.savers(false));
     this.element = h("figure", {}, head, this.body, this.caption);
     this.element.dataset.title = title;
+  }
+
+  /** Buttons that save the figure, named after it or only after the format. A table has none. */
+  savers(named: boolean): HTMLButtonElement[] {
+    const { painter, title } = this;
+    if (!painter.svg) return [];
+    const saveSvg = async () => download(`${title}.svg`, new Blob([await painter.svg!()], { type: "image/svg+xml" }));
+    const savePng = async () => (await this.canvas(PNG_SCALE))!.toBlob((png) => download(`${title}.png`, png!));
+    const label = (format: string) => (named ? `${title}.${format.toLowerCase()}` : format);
+    return [button(label("SVG"), saveSvg, `Save ${title} as SVG`), button(label("PNG"), savePng, `Save ${title} as PNG`)];
+  }
+
+  async canvas(scale: number): Promise<HTMLCanvasElement | undefined> {
+    return this.painter.canvas?.(scale);
   }
 
   arrange({ caption, span }: PanelSpec): void {

@@ -6,7 +6,7 @@ export interface Model {
   save_changes(): void;
   on(event: string, listener: (...args: any[]) => void): void;
   off(event: string, listener: (...args: any[]) => void): void;
-  send(message: unknown): void;
+  send(message: unknown, callbacks?: unknown, buffers?: ArrayBuffer[]): void;
 }
 
 export interface WireColumn {

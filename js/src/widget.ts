@@ -2,10 +2,12 @@
 import { Chrome } from "./chrome";
 import { Controls } from "./controls";
 import { h, Tooltip } from "./dom";
+import { Downloads } from "./downloads";
 import { Figure } from "./figure";
 import { Heartbeat } from "./heartbeat";
 import { type Host, same } from "./panel";
 import type { Model, Status, ViewSpec } from "./protocol";
+import { Still } from "./still";
 import styles from "./styles.css";
 import { Table } from "./table";
 import { applyTheme, LIGHT, themeAround, watchTheme } from "./theme";
@@ -19,6 +21,8 @@ class Widget implements Host {
   private readonly grid = h("div", { className: "qfm-grid" });
   private readonly chrome: Chrome;
   private readonly controls: Controls;
+  private readonly downloads: Downloads;
+  private readonly still?: Still;
   private readonly heartbeat: Heartbeat;
   private readonly stop = new AbortController();
   private readonly watched = new Set<string>();
@@ -26,6 +30,7 @@ class Widget implements Host {
   private tables = new Map<string, Table>();
   private lit: { from: unknown[]; names: string[] } = { from: [], names: [] };
   private lastView?: ViewSpec;
+  private pictured: unknown[] = [];
   private theme = LIGHT;
   private hovered = "";
   private painting = false;
@@ -36,13 +41,16 @@ class Widget implements Host {
     private readonly place: HTMLElement,
     private readonly live: boolean,
   ) {
-    const chrome = (this.chrome = new Chrome(model, live));
+    this.downloads = new Downloads(model, live);
+    const chrome = (this.chrome = new Chrome(model, live, this.downloads.element));
     this.controls = new Controls(model, live);
     this.heartbeat = new Heartbeat(model, () => this.showStatus());
     const top = [chrome.head, h("div", { className: "qfm-bar" }, chrome.tabs, chrome.working), this.controls.element];
     const rest = [chrome.error, chrome.notice, chrome.cautions, this.grid, chrome.notes, chrome.receipt, chrome.foot];
     // The style sheet sits inside, since some hosts put a widget in a shadow root.
     this.root = h("div", { className: "qfm" }, h("style", {}, styles), ...top, ...rest, this.tooltip.element);
+    if (live) this.still = new Still(model, this, place);
+    if (this.still) this.root.append(this.still.style);
     this.root.dataset.lmSuppressShortcuts = "true";
     // JupyterLab would take the arrow keys of a slider for moving about its own page.
     this.root.onkeydown = (event) => void (event.key.startsWith("Arrow") && event.stopPropagation());
@@ -53,9 +61,9 @@ class Widget implements Host {
       if (live) this.heartbeat.heard();
       this.showStatus();
     });
-    this.listen("msg:custom", (message) => {
+    this.listen("msg:custom", (message, buffers) => {
       this.heartbeat.heard();
-      chrome.receive(message);
+      this.downloads.receive(message, buffers);
     });
     for (const event of live ? ["input", "change", "click"] : []) {
       this.root.addEventListener(event, () => this.heartbeat.check());
@@ -98,6 +106,7 @@ class Widget implements Host {
   dispose(): void {
     this.stop.abort();
     this.heartbeat.stop();
+    this.still?.stop();
     for (const figure of this.figures.values()) figure.dispose();
     this.root.remove();
   }
@@ -147,10 +156,18 @@ class Widget implements Host {
     const local = view.controls.filter((control) => control.effect === "browser");
     const values = Object.fromEntries(local.map(({ name }) => [name, this.model.get(name)]));
     const shared = { selected: this.selected(view), hovered: this.hovered, theme: this.theme };
-    for (const [index, spec] of view.panels.entries()) {
-      const tables = Object.fromEntries(Object.entries(spec.tables).map(([name, k]) => [name, this.tables.get(k)!]));
-      await figures[index].paint({ ...shared, spec, tables, params: { ...spec.params, ...values } });
-    }
+    const decoded = this.tables;
+    const sceneOf = (index: number) => {
+      const spec = view.panels[index];
+      const tables = Object.fromEntries(Object.entries(spec.tables).map(([name, key]) => [name, decoded.get(key)!]));
+      return { ...shared, spec, tables, params: { ...spec.params, ...values } };
+    };
+    for (const [index, figure] of figures.entries()) await figure.paint(sceneOf(index));
+    this.downloads.update(view, figures);
+    // The pointer's moves change nothing that is worth a new picture.
+    const pictured = [view, shared.selected, JSON.stringify(values)];
+    if (pictured.some((part, index) => part !== this.pictured[index])) this.still?.renew(view, sceneOf);
+    this.pictured = pictured;
     // For tests and benchmarks: how many views have been drawn, and of which tab.
     if (view !== this.lastView && this.root.clientWidth) {
       Object.assign(this.root.dataset, { drawn: `${+(this.root.dataset.drawn ?? 0) + 1}`, tab: view.tab });

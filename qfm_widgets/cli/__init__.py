@@ -9,6 +9,7 @@ from .._registry import ANALYSES, __version__
 
 COMMANDS = {
     "lab": "copy the notebooks to a folder of yours and open JupyterLab",
+    "app": "open a page that analyses uploaded files, with no code",
     "report": "write an HTML report of saved results, or of the seven examples",
     **{word: f"{analysis.title}: tables, saved result and report" for word, analysis in ANALYSES.items()},
 }

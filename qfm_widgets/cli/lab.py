@@ -28,11 +28,14 @@ def run(command: str, argv: Sequence[str]) -> None:
     LabApp.launch_instance([*ours, *for_jupyter])
 
 
-def copy_notebooks(folder: Path) -> None:
+def notebook_folder() -> Path:
+    """A wheel holds the notebooks in the package; a checkout, beside it."""
     package = Path(__file__).parents[1]
-    # A wheel holds the notebooks in the package; a checkout, beside it.
-    source = next(path for path in (package / "notebooks", package.parent / "notebooks") if path.is_dir())
+    return next(path for path in (package / "notebooks", package.parent / "notebooks") if path.is_dir())
+
+
+def copy_notebooks(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for notebook in source.glob("*.ipynb"):
+    for notebook in notebook_folder().glob("*.ipynb"):
         if not (folder / notebook.name).exists():
             shutil.copyfile(notebook, folder / notebook.name)

@@ -13,14 +13,18 @@ def kernel() -> Any:
     return getattr(shell, "kernel", None)
 
 
+def has_reader() -> bool:
+    """Whether a person runs this notebook. A program that runs one, to test or export it, takes no input."""
+    return kernel() is not None and bool(kernel().get_parent().get("content", {}).get("allow_stdin"))
+
+
 class ProgressLine:
     """Appears after `delay` seconds, or at once for a message with no fraction."""
 
     def __init__(self, delay: float) -> None:
         self._handle: Any = None
         self._due = time.monotonic() + delay
-        # A program that runs a notebook, to test or export it, takes no input and keeps every output.
-        self._has_reader = bool(kernel().get_parent().get("content", {}).get("allow_stdin"))
+        self._has_reader = has_reader()
 
     def show(self, label: str, fraction: float | None) -> None:
         is_due = time.monotonic() > self._due or (fraction is None and self._handle is None)

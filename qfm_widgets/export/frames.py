@@ -1,5 +1,6 @@
 """Records what a widget would show, so that js/src/report.ts can stand in for the kernel."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,8 @@ from ..widgets.codec import Blob
 from ..widgets.drawing import Drawing
 
 Frame = dict[str, Any]  # a view, and the main slider's value in it
+
+_NEEDS_A_KERNEL = re.compile(r"\b([Pp]ress [A-Z“]|Drag |Set w\.)")
 
 FRAMES = 11
 # A slider whose frames would be larger than this gets fewer of them.
@@ -89,11 +92,17 @@ class Recording:
             self._keep(blob)
         view = drawing.message
         panels = [
-            {**panel, "spec": self._specs.setdefault(panel["spec"], len(self._specs))} for panel in view["panels"]
+            {
+                **panel,
+                "spec": self._specs.setdefault(panel["spec"], len(self._specs)),
+                "caption": _for_readers(panel["caption"]),
+            }
+            for panel in view["panels"]
         ]
+        notes = [{**note, "text": text} for note in view["notes"] if (text := _for_readers(note["text"]))]
         code = "\n".join(filter(None, [view["code"], settings_comment(drawing.state.result)]))
         value = drawing.state.values[slider] if slider else None
-        return {"value": value, "view": {**view, "panels": panels, "code": code, "tables": {}}}
+        return {"value": value, "view": {**view, "panels": panels, "notes": notes, "code": code, "tables": {}}}
 
     def _keep(self, blob: Blob) -> None:
         columns = []
@@ -104,6 +113,13 @@ class Recording:
                 self.columns += data
             columns.append({**{k: v for k, v in column.items() if k != "data"}, "at": self._places[data]})
         self._tables[blob.key] = {"length": blob.content["length"], "columns": columns}
+
+
+def _for_readers(text: str) -> str:
+    """Without the sentences that tell of buttons, drags and Python, which a report lacks."""
+    return " ".join(
+        sentence for sentence in re.split(r"(?<=[.!?]) (?=[A-Z])", text) if not _NEEDS_A_KERNEL.search(sentence)
+    )
 
 
 def _slider_of(frame: Frame, slider: str | None) -> dict[str, Any] | None:

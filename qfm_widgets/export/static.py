@@ -2,6 +2,7 @@
 
 import base64
 import html
+from importlib.util import find_spec
 from typing import Any
 
 from ..charts.figures import figure_bytes
@@ -29,6 +30,13 @@ def static_mode(mode: str | None = "html") -> None:
     modes = {"html": _as_report, "picture": _with_picture, None: None}
     check_choice("mode", mode, modes)
     AnalysisWidget.display_as = modes[mode]
+
+
+def without_a_browser(widget: AnalysisWidget) -> dict[str, Any]:
+    """What stands beside the live widget when a program runs the notebook: a picture or, failing that, a report."""
+    if find_spec("vl_convert"):
+        return _with_picture(widget, {})
+    return {"text/html": _as_report(widget, {"text/plain": ""})["text/html"]}
 
 
 def _as_report(widget: AnalysisWidget, live: dict[str, Any]) -> dict[str, Any]:

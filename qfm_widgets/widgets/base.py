@@ -10,14 +10,17 @@ from typing import Any, ClassVar
 
 import anywidget
 import pandas as pd
+import traitlets
+from IPython.display import display
 
 from .._registry import ANALYSES, __version__, example_of, resolve
 from ..charts.figures import save_figure
 from ..charts.panel import Panel
 from ..charts.theme import checked_colours, colouring
 from ..core import InputError, Record, check_choice
+from ..core.notebook import kernel
 from ..io import csv_text
-from ..io.store import SavedWidget, write_text
+from ..io.store import SavedWidget, saved_bytes, write_text
 from .bundle import STATIC, shared_bundle
 from .code import python_call
 from .codec import Encoder
@@ -31,6 +34,7 @@ from .request import Request
 from .rules import Values
 from .signature import widget_signature, with_settings_listed
 from .state import State, differs
+from .still import Still
 from .view import View
 
 _serials = itertools.count()
@@ -62,6 +66,7 @@ class AnalysisWidget(Listening):
 
     _esm = (STATIC / "loader.js").read_text(encoding="utf-8")
     _bundle = anywidget.WidgetTrait().tag(sync=True)
+    _still = traitlets.Unicode().tag(sync=True)
     _arguments: ClassVar[Mapping[str, inspect.Parameter]]  # of the analysis's function
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -80,6 +85,8 @@ class AnalysisWidget(Listening):
         with progress_line():
             super().__init__(self._open(data, options))
         self._bundle = shared_bundle()
+        self.still = Still()
+        self._still = self.still.name
         listen_for_interrupts()
         if self.state().result is self.state().first_result and self.state().milestone.is_preview:
             self._finish_preview()
@@ -209,6 +216,21 @@ class AnalysisWidget(Listening):
         live = super()._repr_mimebundle_(**kwargs)
         display_as = AnalysisWidget.display_as
         return (display_as(self, live[0]), live[1]) if live and display_as else live
+
+    def _ipython_display_(self) -> None:
+        forms, metadata = self._repr_mimebundle_()
+        display(forms, metadata=metadata, raw=True)
+        if kernel() and not AnalysisWidget.display_as:
+            self.still.display(partial(resolve("export.static:without_a_browser"), self))
+
+    def _take_still(self, message: dict[str, Any], buffers: Any) -> None:
+        self.still.update(message, buffers, f"{ANALYSES[self.word].title}: {self._picture.message['summary']}")
+
+    def _whole_file(self, kind: str) -> tuple[str, bytes]:
+        if kind == "saved":
+            return f"{self.word}.nc", saved_bytes(self)
+        linked = sorted([self, *self.peers], key=lambda widget: widget.serial)
+        return f"{self.word}.html", resolve("export.page:page")(linked, ANALYSES[self.word].title).encode()
 
     # The first state
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ..core import InputError
+from ..core import InputError, watch
 from ..io import csv_text
 from .controls import Action, Button
 from .jobs import LOCK
@@ -69,6 +69,10 @@ class Listening(Reactive):
                     self.send({"type": "pong"})
                 case "tables" | "csv" | "newick":
                     self._send_file(message)
+                case "saved" | "report":
+                    self._send_whole(message)
+                case "still":
+                    self._take_still(message, buffers)
                 case _:
                     with LOCK:
                         self._forget_messages()
@@ -100,3 +104,19 @@ class Listening(Reactive):
         else:
             reply = {"names": list(tables)}
         self.send({"id": message["id"], **reply})
+
+    def _send_whole(self, message: dict[str, Any]) -> None:
+        try:
+            with watch():
+                name, content = self._whole_file(message["type"])
+            self.send({"id": message["id"], "file": name}, [content])
+        except Exception:
+            self.send({"id": message["id"]})  # the menu stops waiting, and the error is shown as any other
+            raise
+
+    def _whole_file(self, kind: str) -> tuple[str, bytes]:
+        """The name and content of the "saved" widget, or of its "report"."""
+        raise NotImplementedError
+
+    def _take_still(self, message: dict[str, Any], buffers: Any) -> None:
+        raise NotImplementedError

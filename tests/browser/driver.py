@@ -211,9 +211,9 @@ def jupyter_arguments(port, token):
 
 
 @contextmanager
-def jupyterlab(browser, folder):
+def jupyterlab(browser, folder, cells=("",)):
     port, token = free_port(), secrets.token_hex(16)
-    write_notebook(Path(folder) / "test.ipynb", "")
+    write_notebook(Path(folder) / "test.ipynb", *cells)
     options = ["--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly"]
     with serving(["jupyterlab", *jupyter_arguments(port, token), *options], folder, port) as origin:
         lab = Lab(browser, origin, token)

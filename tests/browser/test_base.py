@@ -136,7 +136,13 @@ def test_a_widget_works_after_a_page_reload(lab, toy):
 
 
 def test_figures_and_tables_download(lab, toy):
-    for buttons, start in ((["SVG"], b"<svg"), (["PNG"], b"\x89PNG"), (["CSV", "points.csv"], b"pick,name")):
+    toy.root.get_by_text("Download", exact=True).click()
+    for buttons, start in (
+        (["SVG"], b"<svg"),
+        (["PNG"], b"\x89PNG"),
+        (["points.csv"], b"pick,name"),
+        (["Report"], b"<!doctype html>"),
+    ):
         with lab.page.expect_download() as download:
             for name in buttons:
                 toy.root.get_by_role("button", name=name, exact=True).click()
