@@ -28,7 +28,7 @@ class Draws(Record):
     @classmethod
     def held_by(cls, source: Any, tree: Tree) -> "Draws | None":
         """The draws of a Phylotime result, for the leaves of its `tree`. None if `source` is a bare tree."""
-        parts = getattr(source, "parts", ())
+        parts = getattr(source, "parts", ()) if isinstance(source, Record) else ()
         if len(parts) < 2 and not any(part.draws for part in parts):
             return None
         generator = stream(0)  # it only puts sisters in an order, and settles branches of no length

@@ -153,3 +153,8 @@ def test_too_many_types_are_refused():
     tree = small_run(0, cells=60).tree
     with pytest.raises(qw.InputError, match="Too many cell types"):
         qw.icefase.infer(tree, dict(zip(tree.leaf_names, tree.leaf_names, strict=True)))
+
+
+def test_a_tree_from_a_path(tmp_path):
+    (tmp_path / "tree.nwk").write_text(TREE)
+    assert qw.icefase.infer(tmp_path / "tree.nwk", TYPES).identical(qw.icefase.infer(TREE, TYPES))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core import Floats, InputError, Ints, is_simulated
+from ...core import Floats, InputError, Ints, Record, is_simulated
 from ...io import as_anndata
 from ...tree import Tree, as_tree
 
@@ -29,8 +29,10 @@ class Pedigree:
         """From what `as_tree` takes, a list of those, a Phylotime result of clones, or a TreeData of several."""
         if (data := as_anndata(source)) is not None and len(getattr(data, "obst", ())) > 1:
             parts: Sequence[Any] = [as_tree(data, key=key) for key, graph in data.obst.items() if len(graph)]
+        elif isinstance(source, Record):
+            parts = getattr(source, "parts", [source])
         else:
-            parts = source if isinstance(source, list | tuple) else getattr(source, "parts", [source])
+            parts = source if isinstance(source, list | tuple) else [source]
         trees = [as_tree(part) for part in parts]
         choices = [getattr(part, "draws", ()) or [tree] for part, tree in zip(parts, trees, strict=True)]
         count = min(max(map(len, choices)), _MOST_DRAWS)
