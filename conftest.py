@@ -9,3 +9,10 @@ if _SHARED.is_dir():
     os.environ["QFM_DATA_DIR"] = os.pathsep.join([str(_SHARED / "data"), str(_SHARED / "real")])
 # The tests run in several processes, which would otherwise each start a pool of BLAS threads.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_sessionfinish(session):
+    """With ../shared at hand, CI has everything, and a skipped test is a fault."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and _SHARED.is_dir() and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = 1

@@ -15,9 +15,10 @@ WORDS = ["fatemap", "phylotime", "icefase", "clinc", "san", "hspc", "memory"]
 
 
 def require(present, what):
-    """Skip where an outside resource is absent, except in CI, which must run everything."""
+    """Skip where an outside resource is absent. Beside ../shared, the project's own CI must run everything."""
     if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
+        must_run = os.environ.get("CI") and (ROOT.parent / "shared").is_dir()
+        (pytest.fail if must_run else pytest.skip)(f"{what} is not available")
 
 
 class PicklingExecutor(ThreadPoolExecutor):

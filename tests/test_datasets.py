@@ -123,3 +123,7 @@ def test_the_pinned_checksums_are_those_of_the_authors_files(shared, name):
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(qw.InputError, match="cassiopeia"):
         qw.datasets.load("../os")
+
+
+def test_only_data_with_a_licence_may_go_into_an_image():
+    assert {name for name, source in download.sources().items() if not source.may_be_copied} == {"hspc", "tls"}

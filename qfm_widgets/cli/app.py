@@ -11,6 +11,7 @@ from pathlib import Path
 from ..core.errors import missing_extra
 from .arguments import Parser
 from .lab import notebook_folder
+from .warm import in_the_background
 
 
 def run(command: str, argv: Sequence[str]) -> None:
@@ -20,6 +21,6 @@ def run(command: str, argv: Sequence[str]) -> None:
     except ImportError as error:
         raise missing_extra("The app", "lab") from error
     # Voila serves pictures from the notebook's folder, so it gets one that holds nothing else.
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, in_the_background():
         notebook = shutil.copy(notebook_folder() / "app.ipynb", Path(folder))
         Voila.launch_instance([str(notebook), "--Voila.ip=127.0.0.1", "--token", *for_voila])

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..core.errors import missing_extra
 from .arguments import Parser
+from .warm import in_the_background
 
 FIRST_NOTEBOOK = "01_phylotime_icefase.ipynb"
 
@@ -25,7 +26,8 @@ def run(command: str, argv: Sequence[str]) -> None:
     copy_notebooks(folder)
     # Containers run as root. Jupyter's token and its loopback address stay as they are.
     ours = [f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}", "--allow-root"]
-    LabApp.launch_instance([*ours, *for_jupyter])
+    with in_the_background():
+        LabApp.launch_instance([*ours, *for_jupyter])
 
 
 def notebook_folder() -> Path:

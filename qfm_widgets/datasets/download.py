@@ -45,10 +45,21 @@ class Source:
     cite: str
     files: Mapping[str, File]
 
+    @property
+    def may_be_copied(self) -> bool:
+        return self.licence.startswith(("MIT", "Apache", "BSD", "GPL", "AGPL", "CC BY"))
+
+
+def sources() -> dict[str, Source]:
+    return {name: _source(name) for name in _source_names()}
+
+
+def _source_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "sources")])]
+
 
 def _source(name: str) -> Source:
-    known = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "sources")])]
-    check_choice("name", name, known)
+    check_choice("name", name, _source_names())
     return resolve(f"datasets.sources.{name}:SOURCE")
 
 

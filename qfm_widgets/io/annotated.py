@@ -24,7 +24,11 @@ def as_anndata(source: Any) -> Any | None:
     try:
         return _read(path)
     except ImportError as error:
-        raise missing_extra(f"Reading {path.suffix} files", "scverse") from error
+        if isinstance(error, ModuleNotFoundError) and error.name in ("anndata", "treedata"):
+            raise missing_extra(f"Reading {path.suffix} files", "scverse") from error
+        raise InputError(
+            f"anndata is installed, but cannot be loaded ({error}). Upgrade anndata and treedata."
+        ) from error
     except Exception as error:  # h5py, zarr and anndata each have their own errors for a damaged file
         raise InputError(f"{source} cannot be read: {error}") from error
 

@@ -105,6 +105,7 @@ def in_the_forms_words(message: str, labels: Mapping[str, str]) -> str:
         setting = {"True": " ticked", "False": " unticked"}.get(value, f" as {value}")
         return f"“{labels[found['name']]}”{'' if not value or '...' in value else setting}"
 
+    message = re.sub(r" to qw\.[\w.]+\w", "", message)
     message = re.sub(r"(?:qw\.)?(?:\w+\.)?(?:read_table|read)\((?:[\w.]+, )?(.*?)\)", r"\1", message)
     message = re.sub(
         r"""\b(?P<name>\w+)=(?P<value>\{.*?\}|\[.*?\]|'[^']*'|"[^"]*"|\.\.\.|-?\w+(?:\.\d+)?)?""", control, message
