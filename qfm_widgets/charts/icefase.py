@@ -26,6 +26,7 @@ def _states(result: IceFaseResult) -> pd.DataFrame:
     edges["words"] = _in_words(edges, "bias", "bias", "{:.0%}", pd.Series(False, edges.index))
     sampled = states.get("progenitors", pd.Series("", states.index))
     return states.assign(
+        drawn_size=states["population_size"].mask(bound, states.get("size_low")),
         label=(states.index + " (" + sampled + ")").where(sampled != "", states.index),
         time_words=_in_words(states, "commitment_time", "time", "{:.3g}", bound),
         size_words=_in_words(states, "population_size", "size", "{:,.0f}", bound),
@@ -54,7 +55,7 @@ def fate_map_panels(result: IceFaseResult) -> list[Panel]:
         label=states["label"].reindex(topology.names, fill_value="").to_numpy(),
         parent=topology.parent,
         time=topology.time,
-        size=states["population_size"].reindex(topology.names).to_numpy(),
+        size=states["drawn_size"].reindex(topology.names).to_numpy(),
         bias=result.edges.to_dataframe().set_index("target")["bias"].reindex(topology.names).to_numpy(),
         doubtful=flags["undersampled"].to_numpy(dtype=bool),
         unresolved=flags["unresolved"].to_numpy(dtype=bool),

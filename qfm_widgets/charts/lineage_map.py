@@ -41,7 +41,8 @@ def map_tables(nodes: pd.DataFrame) -> dict[str, pd.DataFrame]:
     )
     # A share is written only where there is room for it.
     roomy = (edges["time"] - edges["start"] > 0.06 * nodes["time"].max()) & (is_tip.sum() <= _MOST_LABELLED_TYPES)
-    edges["share"] = edges["bias"].where(roomy & (parent >= 0))
+    # A state's name goes past its circle if its own line is short, which is where its daughters' shares would be.
+    edges["share"] = edges["bias"].where(roomy & roomy.to_numpy()[parent] & (parent >= 0))
     edges["weight"] = edges["bias"].fillna(0.5)
     edges["guessed"] = nodes["unresolved"] & (parent >= 0)
     tips = nodes[is_tip].drop(columns="parent")

@@ -119,7 +119,12 @@ def infer(
         scores = shared_progenitor_scores(lineages)
         between = 1 - scores / (scores.max() or 1) - np.eye(len(names))
     given = None if topology is None else read_topology(topology)
-    shape = cut_to(given, names) if given else average_linkage(between, names)
+
+    def first_shape(fates: pd.Index) -> Tree:
+        rows = names.get_indexer(fates)
+        return cut_to(given, fates) if given else average_linkage(between[np.ix_(rows, rows)], fates)
+
+    shape = first_shape(names)
     notes = list(inputs.notes)
     with stage("Inferring the fate map") as advance:
         origins: list[Origin] = []
@@ -130,7 +135,7 @@ def infer(
                 inputs, names.append(pd.Index(sampled_progenitors, dtype=object)), start, end, clones, seed
             )
             coalescent = Coalescent(timeline)
-            shape, origins = coalescent.shape(shape, given=given is not None)
+            shape, origins = coalescent.shape(first_shape, names, given=given is not None)
             estimate = partial(coalescent.estimates, origins=origins, given=given is not None)
             clones_a_tree = timeline.individuals / len(lineages)
             notes += on_trees(lineages, inputs.draws, clones)

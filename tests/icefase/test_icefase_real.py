@@ -35,7 +35,9 @@ def test_the_worms_founder_states_have_high_support(worm):
 
 def test_the_worms_pharynx_comes_from_ab_and_ms(worm):
     tree, founders, in_pharynx = worm
-    origins = qw.icefase.infer(tree, founders.mask(in_pharynx, "Pharynx").to_dict(), timed=True).origins
+    result = qw.icefase.infer(tree, founders.mask(in_pharynx, "Pharynx").to_dict(), timed=True)
+    assert qw.tree.robinson_foulds(result.topology.subtree(founders.unique()), "(AB,((MS,E),(C,(D,P4))));") == 0
+    origins = result.origins
     assert origins["type"].values.tolist() == ["Pharynx"]
     assert {origins["first_source"].item(), origins["source"].item()} == {"AB", "MS"}
 

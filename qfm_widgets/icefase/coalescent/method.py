@@ -1,10 +1,11 @@
 """The default method's steps, which share their counts of joins."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
+import pandas as pd
 
 from ...core import Names
 from ...tree import Tree
@@ -38,8 +39,12 @@ class Coalescent:
     def _timing(self, topology: Tree, groups: list[Group]) -> Timing:
         return fit_timing(topology, state_encounters(topology, self.timeline, groups), self._noises)
 
-    def shape(self, topology: Tree, given: bool) -> tuple[Tree, list[Origin]]:
-        """The map's topology, and the types that break it. Unless it is `given`, `topology` starts a search."""
+    def shape(self, start_on: Callable[[pd.Index], Tree], fates: pd.Index, given: bool) -> tuple[Tree, list[Origin]]:
+        """The map's topology, and the types that break it.
+
+        `start_on` gives a topology of some fates. Unless that is `given` by the user, it starts a search.
+        """
+        topology = start_on(fates)
         timing = self._timing(topology, groups_of(topology, self.timeline))
         if not given:
             topology = Triples(self.timeline, timing.noise).improved(topology)
@@ -50,7 +55,7 @@ class Coalescent:
         mixed = symmetry.mixed_types(topology)
         while mixed:
             # A mixed type pulls its two sources together, so the others' map is searched again without it.
-            others = topology.subtree(name for name in topology.leaf_names if name not in mixed)
+            others = start_on(fates.drop(mixed))
             if not given:
                 others = Triples(self.timeline, timing.noise).improved(others)
             origins = [origin for name in mixed if (origin := symmetry.origin(name, others))]
