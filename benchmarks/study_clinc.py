@@ -1,11 +1,12 @@
-"""CLiNC on fresh simulations: python -m benchmarks.study_clinc [accuracy|figure] [runs] [seed]
+"""CLiNC on fresh simulations: python -m benchmarks.study_clinc [accuracy|others|figure] [runs] [seed]
 
-`accuracy` scores the three methods with 0 to 2 transitions. `figure` redraws the paper's Figure 4 in benchmarks/out.
+`accuracy` scores the default on even and uneven clones. `others` scores it on data that break its assumptions, and
+scores the other methods. `figure` redraws the paper's Figure 4 in benchmarks/out.
 """
 
 import itertools
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import altair as alt
 import numpy as np
@@ -55,6 +56,8 @@ def score(process: clinc.Process, result: clinc.ClincResult) -> dict[str, float]
         "exact": exact,
         "any_violation": bool(result.triples["violated"].any()),
         "any_transition": bool(found),
+        "false_transition": bool(set(found) - set(truth)),
+        "by_fit": result.method == "fit",
         "share_covered": covered,
         "detected": len(found),
         "strict": len(set(found) & set(truth)),
@@ -62,34 +65,76 @@ def score(process: clinc.Process, result: clinc.ClincResult) -> dict[str, float]
     }
 
 
-def accuracy(runs: int, seed: int) -> None:
-    options = {"default": {"resamples": 0}, "paper": {"resamples": 400}, "fit": {"resamples": 0}}
-    rows = []
-    for count, run in itertools.product(range(3), range(runs)):
-        generator = np.random.default_rng([seed, count, run])
-        process = random_process(generator, count)
-        counts = clinc.read(clinc.simulate(process, 5000, rng=generator))
-        for method, more in options.items():
-            result = clinc.infer(counts, method=method, **more)
-            rows.append({"transitions": count, "method": method, **score(process, result)})
-    print(pd.DataFrame(rows).groupby(["transitions", "method"]).mean().iloc[:, :5].round(3).to_string())
-
-    rows = []
-    for (count, rate), run in itertools.product([(0, 0.05), (1, 0.0)], range(runs)):
-        generator = np.random.default_rng([seed, 3 + count, run])
-        process = replace(random_process(generator, count), label_error=rate)
-        result = clinc.infer(clinc.simulate(process, 5000, rng=generator), resamples=0)
-        if result.triples["violated"].any():
-            blamed = not result.label_error_leaves and bool(result.label_error)
-            row = {"runs": 1, "with_transition": bool(result.edges), "blamed_on_labels": blamed}
-            rows.append({"transitions": count, "label_error": rate, **row})
-    print("\nRuns with a violation:", pd.DataFrame(rows).groupby(["transitions", "label_error"]).sum(), sep="\n")
+@dataclass(frozen=True)
+class Case:
+    transitions: int
+    size_spread: float
+    label_error: float = 0.0
+    reads_per_cell: float | None = None
+    swapped: float = 0.0  # the share of one type's cells that are taken for another
+    swap_is_known: bool = False
+    clones: int = 5000
+    method: str = "default"
+    weigh_clones: bool = True
 
 
-def _trial(process: clinc.Process, clones: int, generator: np.random.Generator, method: str = "default") -> dict:
-    counts = clinc.simulate(process, clones, rng=generator)
-    resamples = 400 if method == "paper" else 0
-    return score(process, clinc.infer(counts, method=method, resamples=resamples, repair=bool(process.transitions)))
+CASES = {
+    "one transition, even": Case(1, 0),
+    "two transitions, even": Case(2, 0),
+    "one transition, spread 0.8": Case(1, 0.8),
+    "one transition, spread 1.2": Case(1, 1.2),
+    "none, even": Case(0, 0),
+    "none, spread 0.8": Case(0, 0.8),
+    "none, spread 1.2": Case(0, 1.2),
+    "none, even, 5% mislabelled": Case(0, 0, label_error=0.05),
+    "none, spread 0.8, 5% mislabelled": Case(0, 0.8, label_error=0.05),
+}
+OTHER_CASES = {
+    "two transitions": Case(2, 0.8),
+    "one transition, reads": Case(1, 0.8, reads_per_cell=100),
+    "none, reads": Case(0, 0.8, reads_per_cell=100),
+    "none, reads, 5% mislabelled": Case(0, 0.8, label_error=0.05, reads_per_cell=100),
+    "one transition, 5% mislabelled": Case(1, 0.8, label_error=0.05),
+    "none, 10% of a type swapped": Case(0, 0.8, swapped=0.1),
+    "the same, with confusion=": Case(0, 0.8, swapped=0.1, swap_is_known=True),
+    "none, 500 clones": Case(0, 0.8, clones=500),
+    "none, 50,000 clones": Case(0, 0.8, clones=50_000),
+    "one transition, unweighted": Case(1, 0.8, weigh_clones=False),
+    "one transition, symmetry": Case(1, 0.8, method="symmetry"),
+    "one transition, paper": Case(1, 0.8, method="paper"),
+    "none, paper": Case(0, 0.8, method="paper"),
+}
+
+
+def trial(case: Case, generator: np.random.Generator) -> dict[str, float]:
+    process = replace(random_process(generator, case.transitions), label_error=case.label_error)
+    counts = clinc.simulate(
+        process, case.clones, size_spread=case.size_spread, reads_per_cell=case.reads_per_cell, rng=generator
+    )
+    confusion = None
+    if case.swapped:
+        true, label = generator.choice(counts.columns, 2, replace=False)
+        strays = generator.binomial(counts[true], case.swapped)
+        counts[true] -= strays
+        counts[label] += strays
+        if case.swap_is_known:
+            confusion = {true: {true: 1 - case.swapped, label: case.swapped}}
+    resamples = 400 if case.method == "paper" else 0
+    options = {"method": case.method, "weigh_clones": case.weigh_clones, "confusion": confusion}
+    return score(process, clinc.infer(counts, resamples=resamples, **options))
+
+
+def accuracy(cases: dict[str, Case], runs: int, seed: int) -> None:
+    shown = ["tree", "exact", "false_transition", "by_fit", "share_covered"]
+    print(f"{'':36}", *shown)
+    for number, (name, case) in enumerate(cases.items()):
+        scores = pd.DataFrame([trial(case, np.random.default_rng([seed, number, run])) for run in range(runs)]).mean()
+        print(f"{name:36}", *(f"{scores[column]:{len(column)}.3f}" for column in shown), flush=True)
+
+
+def _trial(process: clinc.Process, clones: int, generator: np.random.Generator) -> dict:
+    counts = clinc.simulate(process, clones, size_spread=0, rng=generator)
+    return score(process, clinc.infer(counts, method="paper", resamples=400, repair=bool(process.transitions)))
 
 
 def _renewing(generator: np.random.Generator, renewal: str, time: float, shallow: bool) -> clinc.Process:
@@ -119,7 +164,7 @@ def figure(runs: int, seed: int) -> None:
         lambda clones, error: _trial(replace(random_process(generator), label_error=error), clones, generator),
         clones=[500, 5000], error=[0, 0.1, 0.2, 0.3, 0.5],
     )  # fmt: skip
-    crossed = grid(lambda true: _trial(random_process(generator, true), 5000, generator, "paper"), true=range(4))
+    crossed = grid(lambda true: _trial(random_process(generator, true), 5000, generator), true=range(4))
     crossed = crossed[crossed["tree"]]
     located = crossed[crossed["true"] > 0].melt("true", ["strict", "relaxed"], "match", "found")
     share = alt.Y("count():Q", stack="normalize", title="Share of runs with the right tree")
@@ -151,7 +196,10 @@ def figure(runs: int, seed: int) -> None:
 
 def main(study: str = "accuracy", runs: str = "200", seed: str = "2020") -> None:
     with qw.watch():
-        {"accuracy": accuracy, "figure": figure}[study](int(runs), int(seed))
+        if study == "figure":
+            figure(int(runs), int(seed))
+        else:
+            accuracy({"accuracy": CASES, "others": OTHER_CASES}[study], int(runs), int(seed))
 
 
 if __name__ == "__main__":

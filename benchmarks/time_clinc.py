@@ -13,7 +13,7 @@ import pandas as pd
 import qfm_widgets as qw
 from qfm_widgets import clinc
 
-from .harness import SHARED, Case, Peer
+from .harness import OUT, SHARED, Case, Peer
 from .study_clinc import random_process
 
 TABLE = SHARED / "data/clinc/barcode_counts.tsv"
@@ -44,12 +44,15 @@ def cases(large: bool) -> Iterator[Case]:
         yield Case("Direct fit, 24 types x 100,000 clones", partial(clinc.infer, simulated(24, 100_000), method="fit"))
         return
     peer = Peer("clinc 0.1.2", partial(peer_seconds, TABLE))
-    yield Case("The authors' table, with support", partial(clinc.infer, TABLE), peer=peer)
-    for method in ("paper", "fit"):
+    yield Case("The authors' table, with support", partial(clinc.infer, TABLE), 1.5, peer=peer)
+    for method in ("paper", "fit", "symmetry"):
         yield Case(f"The authors' table, method {method}", partial(clinc.infer, TABLE, method=method))
     result, counts = clinc.infer(TABLE), simulated(24, 100_000)
     yield Case("The authors' table, 100 reanalyses", partial(clinc.reanalyse, result))
     for tab in ("Hierarchy", "Violations"):
         yield slider_case("the authors' table", result, tab, 0.1)
+    many = qw.ClincWidget(simulated(64, 5000))
+    OUT.mkdir(exist_ok=True)
+    yield Case("A report of 64 types", partial(qw.report, many, OUT / "clinc_64_types.html"), 5)
     yield Case("24 types x 100,000 clones", partial(clinc.infer, counts), 2)
     yield slider_case("24 types", clinc.infer(counts), "Hierarchy", 0.1)

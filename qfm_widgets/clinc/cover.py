@@ -4,14 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import LinearConstraint, milp
 
-from ..core import announce, checkpoint, kernel
-from .hierarchy import Ints
-from .moments import Floats
+from ..core import Bools, Floats, Ints, announce, checkpoint, kernel
 
 TIME_LIMIT = 5.0  # seconds
 
 
-def cheapest_cover(sets: NDArray[np.bool_], cost: Floats) -> tuple[Ints, bool]:
+def cheapest_cover(sets: Bools, cost: Floats) -> tuple[Ints, bool]:
     """The rows of `sets` that hold every coverable column at the least cost, and whether that is proven.
 
     Of two rows with the same members and cost, the earlier is taken.
@@ -19,7 +17,8 @@ def cheapest_cover(sets: NDArray[np.bool_], cost: Floats) -> tuple[Ints, bool]:
     >>> cheapest_cover(np.array([[1, 1, 0], [0, 1, 1], [1, 0, 0]], dtype=bool), np.array([1.5, 1.0, 1.0]))
     (array([1, 2]), True)
     """
-    rows, sets = np.arange(len(sets)), sets[:, sets.any(axis=0)]
+    rows = np.arange(len(sets))
+    sets = sets[:, sets.any(axis=0)]
     if not sets.size:
         return rows[:0], True
     shape = None
@@ -28,7 +27,8 @@ def cheapest_cover(sets: NDArray[np.bool_], cost: Floats) -> tuple[Ints, bool]:
         shape = sets.shape
         # A set is needless if one that costs no more holds it; so is a member that comes with some other member.
         useful = np.sort(_not_held_by_earlier(sets, np.lexsort((-sets.sum(axis=1), cost[rows]))))
-        rows, sets = rows[useful], sets[useful]
+        rows = rows[useful]
+        sets = sets[useful]
         sets = sets[:, _not_held_by_earlier(~sets.T, np.argsort(sets.sum(axis=0), kind="stable"))]
     if (sets.sum(axis=0) == 1).all():
         return rows[sets.any(axis=1)], True
@@ -40,15 +40,16 @@ def cheapest_cover(sets: NDArray[np.bool_], cost: Floats) -> tuple[Ints, bool]:
     return rows[_greedy(sets, cost[rows]) if solved.x is None else solved.x > 0.5], solved.status == 0
 
 
-def _greedy(sets: NDArray[np.bool_], cost: Floats) -> NDArray[np.bool_]:
+def _greedy(sets: Bools, cost: Floats) -> Bools:
     taken = np.zeros(len(sets), dtype=bool)
     while sets.size:
         best = (sets.sum(axis=1) / cost).argmax()
-        taken[best], sets = True, sets[:, ~sets[best]]
+        taken[best] = True
+        sets = sets[:, ~sets[best]]
     return taken
 
 
-def _not_held_by_earlier(sets: NDArray[np.bool_], order: Ints) -> Ints:
+def _not_held_by_earlier(sets: Bools, order: Ints) -> Ints:
     packed = np.zeros((len(sets), -(-sets.shape[1] // 64) * 8), dtype=np.uint8)
     packed[:, : -(-sets.shape[1] // 8)] = np.packbits(sets, axis=1)
     kept = order.copy()
@@ -57,7 +58,10 @@ def _not_held_by_earlier(sets: NDArray[np.bool_], order: Ints) -> Ints:
 
 @kernel
 def _keep_unheld(words: NDArray[np.uint64], order: Ints) -> int:
-    """Move to the front of `order` the sets that are no subset of an earlier one, and count them."""
+    """Move to the front of `order` the sets that are no subset of an earlier one, and count them.
+
+    words: (set, word), a bit for each member. order: (set,).
+    """
     kept = 0
     for place in range(len(order)):
         held = False

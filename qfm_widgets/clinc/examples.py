@@ -1,5 +1,7 @@
 """Simulated blood."""
 
+from typing import cast
+
 from .api import infer
 from .result import ClincResult
 from .simulation import Process, simulate
@@ -8,9 +10,16 @@ EXAMPLE = Process("(((Ery,Meg),(Baso,Eos)),((Neu,Mono),(DC,(B,NK))));", [("Baso+
 
 
 def example() -> ClincResult:
-    """Simulated blood: 8,000 clones, with a fifth of the neutrophils made by the basophils' progenitor.
+    """What does a second route look like? Simulated blood, in which the basophils' progenitor makes neutrophils too.
 
+    Returns
+    -------
+    ClincResult
+        The analysis of 8,000 uneven clones from the process `EXAMPLE`, where a fifth of the neutrophils cross over.
+
+    Examples
+    --------
     >>> example().simulated
     True
     """
-    return infer(simulate(EXAMPLE, 8000, rng=0))
+    return cast(ClincResult, infer(simulate(EXAMPLE, 8000, rng=0)))

@@ -9,12 +9,14 @@ import pandas as pd
 from scipy import sparse
 
 from ..core import Bools, Floats, InputError, Ints, Names, check_choice, counted, is_simulated, remark
-from ..io import Table, as_anndata, check_roles, colours_of, read_table, slot
+from ..io import SAMPLE_ROLES, Table, TableLike, as_anndata, check_roles, colours_of, read_table, slot
 from ..io.cell_table import CELL_HEADERS
 from ..io.entries import as_name
 from ..io.labels import check_spelling, clone_levels, type_levels
 from ..io.table import Columns
 from .counts import MAX_TYPES, Counts, by_column, check_size
+from .design import design_of
+from .experiment import from_animals, from_samples, is_list_of_tables
 from .wide import CLONE_HEADERS, counts_from, read_wide
 
 LAYOUTS = ("wide", "long", "transposed")
@@ -25,6 +27,8 @@ _COUNT_HEADERS = ("count", "counts", "cells", "n cells", "cell count", "n", "fre
 def read(
     counts: Any,
     *,
+    samples: TableLike = None,
+    by: str | None = None,
     layout: str | None = None,
     columns: dict[str, str] | None = None,
     types: Sequence[str] | None = None,
@@ -35,13 +39,19 @@ def read(
 
     Parameters
     ----------
-    counts : table, matrix or AnnData
+    counts : table, matrix, AnnData, or a list of them
         A row for each clone and a column for each type; or a row for each cell, with `clone` and `type`; or a row
         for each clone and type, with its `count`. An AnnData has its clones in `obs` or in `obsm["X_clone"]`.
+        Columns for the `animal`, `time` and `condition` are kept. A list holds one table for each animal.
+    samples : table, optional
+        A sample sheet, with `sample` and `type`, and any of `animal`, `time` and `condition`. The columns of
+        `counts` are then samples.
+    by : str, optional
+        A further column, such as the tissue, whose groups are to be kept apart.
     layout : {"wide", "long", "transposed"}, optional
         Which of these it is, where the table leaves it unclear. "transposed" has a row for each type.
     columns : dict, optional
-        Your own headers for the roles "clone", "type" and "count".
+        Your own headers for the roles "clone", "type", "count", "sample", "animal", "time" and "condition".
     types : list of str, optional
         The names of the columns of a bare matrix.
 
@@ -59,23 +69,27 @@ def read(
       read as: each row as one cell
     """
     check_choice("layout", layout, [None, *LAYOUTS])
-    check_roles(columns, ["clone", "type", "count"])
+    check_roles(columns, ["clone", "count", *SAMPLE_ROLES])
+    if samples is not None:
+        return from_samples(counts, samples, columns, by, layout)
     if isinstance(counts, Counts):
         return counts
+    if is_list_of_tables(counts):
+        return from_animals(counts, [read(one, by=by, layout=layout, columns=columns, types=types) for one in counts])
     if sparse.issparse(counts) or isinstance(counts, np.ndarray):
         return _from_matrix(counts.T if layout == "transposed" else counts, types)
     if types is not None:
         raise InputError("types= names the columns of a bare matrix. To choose among types, use include=.")
     if (adata := as_anndata(counts)) is not None:
-        return _from_anndata(adata, columns)
+        return _from_anndata(adata, columns, by)
     table = read_table(counts, label="counts")
     layout = layout or _layout_of(table, columns)
     if layout == "long":
-        checked = _from_long(table, columns)
+        checked = _from_long(table, columns, by)
     elif layout == "transposed":
         checked = read_wide(table.transposed(), {"clone": ""})
     else:
-        checked = read_wide(table, columns)
+        checked = read_wide(table, columns, by)
     return replace(checked, simulated=is_simulated(counts))
 
 
@@ -107,7 +121,7 @@ def _layout_of(table: Table, columns: Columns) -> str:
     return "wide"
 
 
-def _from_long(table: Table, columns: Columns, is_per_cell: bool = False) -> Counts:
+def _from_long(table: Table, columns: Columns, by: str | None, is_per_cell: bool = False) -> Counts:
     clone_column = table.column(*CLONE_HEADERS, columns=columns)
     type_column = table.column(*_TYPE_HEADERS, columns=columns)
     cells = None if is_per_cell else _cells_in_rows(table, clone_column, type_column, columns)
@@ -126,12 +140,15 @@ def _from_long(table: Table, columns: Columns, is_per_cell: bool = False) -> Cou
         cells = table.rows(known).checked(table.log.roles["count"][0], cells[known], blank=False)
     clone, clones = _renumbered(clone, clones, known)
     kind, types = _renumbered(kind, types, known)
+    design = design_of(table, columns, by, taken=[clone_column, type_column])
+    if design is not None:
+        clone, clones, design = design.rows(known).split(clone, clones)
     check_size(len(clones), len(types))
     check_spelling(table, type_column, types)
     matrix = sparse.coo_array((cells, (clone, kind))).tocsc()
     if matrix.nnz == len(cells) and not is_per_cell and not {"count", "cell"} & set(table.log.roles):
-        _refuse_unnamed_counts(table, [clone_column, type_column])
-    return counts_from(table, by_column(matrix, types.tolist()), len(clones), clones)
+        _refuse_unnamed_counts(table, [clone_column, type_column, *(design.labels if design else ())])
+    return counts_from(table, by_column(matrix, types.tolist()), len(clones), clones, design)
 
 
 def _renumbered(codes: Ints, names: Names, used: Bools) -> tuple[Ints, Names]:
@@ -186,18 +203,18 @@ def _refuse_unnamed_counts(table: Table, keys: list[str]) -> None:
             raise table.error(problem, column=name)
 
 
-def _from_anndata(adata: Any, columns: Columns) -> Counts:
+def _from_anndata(adata: Any, columns: Columns, by: str | None) -> Counts:
     obs = read_table(adata.obs.reset_index(drop=True), label="obs", header=False)  # its rows must stay those of obsm
     key = (columns or {}).get("clone", "X_clone")
     if key not in adata.obsm and obs.find(*CLONE_HEADERS, given=(columns or {}).get("clone")):
-        checked = _from_long(obs, columns, is_per_cell=True)
+        checked = _from_long(obs, columns, by, is_per_cell=True)
     else:
         obs.log.explain(f"the columns of obsm[{key!r}] as the clones")
-        checked = _from_membership(obs, sparse.csr_array(slot(adata, "obsm", key)), columns)
+        checked = _from_membership(obs, sparse.csr_array(slot(adata, "obsm", key)), columns, by)
     return replace(checked, colours=colours_of(adata, obs.log.roles["type"][0]))
 
 
-def _from_membership(obs: Table, membership: sparse.csr_array, columns: Columns) -> Counts:
+def _from_membership(obs: Table, membership: sparse.csr_array, columns: Columns, by: str | None) -> Counts:
     """`membership` is (cell, clone), as CoSpar keeps it."""
     column = obs.column("type", "state_info", *_TYPE_HEADERS, columns=columns)
     kind, types = type_levels(obs, column)
@@ -210,4 +227,11 @@ def _from_membership(obs: Table, membership: sparse.csr_array, columns: Columns)
     check_size(membership.shape[1], len(types))
     check_spelling(obs, column, types)
     of_type = sparse.csr_array((np.ones(len(kind)), (np.flatnonzero(typed), kind)), shape=(len(obs), len(types)))
-    return counts_from(obs, by_column(membership.T @ of_type, types.tolist()), membership.shape[1], None)
+    design = design_of(obs, columns, by, taken=[column])
+    clones = None
+    if design is not None:
+        cell, clone = membership.nonzero()
+        names = np.array([f"row {number + 1}" for number in range(membership.shape[1])], dtype=object)
+        row, clones, design = design.rows(cell).split(clone, names)
+        membership = sparse.csr_array((membership[cell, clone], (cell, row)), shape=(len(obs), len(clones)))
+    return counts_from(obs, by_column(membership.T @ of_type, types.tolist()), membership.shape[1], clones, design)

@@ -9,28 +9,54 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import InputError, RngLike, check_choice, check_count, check_number, seed_from, simulated_table, stream
+from ..core import (
+    Floats,
+    InputError,
+    RngLike,
+    check_choice,
+    check_count,
+    check_number,
+    seed_from,
+    simulated_table,
+    stream,
+)
 from ..tree import Tree, TreeLike, as_tree
 from .counts import MAX_CLONES, MAX_TYPES
 from .hierarchy import Hierarchy
-from .label_error import mislabelled
-from .moments import Floats
+from .label_error import mislabelled, random_confusion
 
 DAUGHTERS = 3.0  # a cell's mean number, at each step
 RENEWALS = ("expansion", "accumulation", "turnover")
 _MOST_STEPS = 30  # keeps an expanding clone within 64 bits
+# The largest of 5,000 such clones gives about a fifth of the covariances' sampling variance, as in real tables.
+REAL_SPREAD = 0.8
+_MOST_SPREAD = 2.0
+_MOST_READS = 1e5
 _BLOCK = 20_000
 
 
 @dataclass(frozen=True)
 class Process:
-    """A founder cell at the root leaves Poisson(3) daughters, which choose a branch at random and do the same.
+    """How do a clone's cells reach their types? A branching process on a tree, for `simulate`.
 
-    A transition is (source, target, share): that share of the target's cells are daughters of cells at the source.
-    A node is named by its types joined with "+". `label_error` is the chance that a cell is given a random type.
-    With `renewal`, daughters may also stay where they are, for `steps` generations, while mature cells divide
-    ("expansion"), persist ("accumulation") or die after one step ("turnover").
+    A founder cell at the root leaves Poisson(3) daughters, which choose a branch at random and do the same.
 
+    Parameters
+    ----------
+    tree : Tree or str
+        A binary tree of the types, or its Newick text.
+    transitions : list of (source, target, share)
+        That share of the target's cells are daughters of cells at the source. A node is named by its types,
+        joined with "+".
+    label_error : float
+        The chance that a cell is given a random type.
+    renewal : {"expansion", "accumulation", "turnover"}, optional
+        Daughters may also stay where they are, while mature cells divide, persist, or die after one step.
+    steps : int, optional
+        The number of generations, with `renewal`.
+
+    Examples
+    --------
     >>> process = Process("((A,B),(C,D));", [("C", "B", 0.25)])
     >>> process.covariance().sel(type_a="C", type_b=["A", "B"]).round(3).values.tolist()
     [0.0, 0.278]
@@ -71,13 +97,14 @@ class Process:
     @cached_property
     def _rounds(self) -> list[tuple[Floats, Floats]]:
         """In a round, the counts x become kept * x + Poisson(births @ x). Each is (kept, births)."""
-        parent, n_types = self.hierarchy.parent, len(self.hierarchy.types)
+        parent = self.hierarchy.parent
+        n_types = len(self.hierarchy.types)
         from_parent = np.zeros((len(parent), len(parent)))
         from_parent[np.arange(len(parent) - 1), parent[:-1]] = 1
         if self.renewal is not None:
             is_type = np.arange(len(parent)) < n_types
-            staying = np.where(is_type, DAUGHTERS * (self.renewal == "expansion"), DAUGHTERS / 3)
-            kept = 1.0 * (is_type & (self.renewal == "accumulation"))
+            staying = np.where(is_type, DAUGHTERS if self.renewal == "expansion" else 0, DAUGHTERS / 3)
+            kept = is_type.astype(float) if self.renewal == "accumulation" else np.zeros(len(parent))
             return [(kept, from_parent * DAUGHTERS / 3 + np.diag(staying))] * int(self.steps or 0)
         shares = self._shares()
         feeders = {node: np.flatnonzero(row).tolist() for node, row in enumerate(from_parent + shares)}
@@ -97,7 +124,8 @@ class Process:
     def _shares(self) -> Floats:
         shares = np.zeros(self.hierarchy.ancestors.shape)
         for source, target, share in self.transitions:
-            start, end = self._node(source), self._node(target)
+            start = self._node(source)
+            end = self._node(target)
             if self.hierarchy.ancestors[start, end] or self.hierarchy.ancestors[end, start]:
                 raise InputError(f"{source!r} and {target!r} lie on one branch. A transition must cross the tree.")
             shares[end, start] += check_number("A transition's share", share, 0, 0.9)
@@ -106,26 +134,61 @@ class Process:
 
     def moments(self) -> tuple[Floats, Floats]:
         """The exact means and raw covariances of a clone's counts."""
-        n_nodes, n_types = len(self.hierarchy.parent), len(self.hierarchy.types)
-        mean, covariance = np.eye(n_nodes)[-1], np.zeros((n_nodes, n_nodes))
+        n_nodes = len(self.hierarchy.parent)
+        n_types = len(self.hierarchy.types)
+        mean = np.eye(n_nodes)[-1]
+        covariance = np.zeros((n_nodes, n_nodes))
         for kept, births in self._rounds:
             step = np.diag(kept) + births
             mean, covariance = step @ mean, step @ covariance @ step.T + np.diag(births @ mean)
-        return mislabelled(mean[:n_types], covariance[:n_types, :n_types], self.label_error)
+        return mislabelled(mean[:n_types], covariance[:n_types, :n_types], random_confusion(n_types, self.label_error))
 
     def covariance(self) -> xr.DataArray:
-        """The exact normalized covariances."""
-        (mean, raw), types = self.moments(), self.hierarchy.types
+        """The exact normalized covariances of even clones. Uneven sizes multiply 1 + C by one number."""
+        (mean, raw) = self.moments()
+        types = self.hierarchy.types
         return xr.DataArray(raw / np.outer(mean, mean), {"type_a": types, "type_b": types}, name="covariance")
 
 
-def simulate(process: Process, clones: int = 5000, *, rng: RngLike = None) -> pd.DataFrame:
-    """Simulated counts: a row for each clone, those that died out included, and a column for each type.
+def simulate(
+    process: Process,
+    clones: int = 5000,
+    *,
+    size_spread: float = REAL_SPREAD,
+    reads_per_cell: float | None = None,
+    rng: RngLike = None,
+) -> pd.DataFrame:
+    """What would a barcoding experiment count, if differentiation followed this process?
 
+    Parameters
+    ----------
+    process : Process
+        The tree, its transitions and its label error.
+    clones : int
+        The number of founder cells.
+    size_spread : float
+        Each clone's cells are multiplied by a log-normal factor of its own, whose logarithm has this standard
+        deviation. The default makes clones as uneven as those of real tables; 0 gives the paper's even clones.
+    reads_per_cell : float, optional
+        Count reads in place of cells. Each cell gives a random number of them, with this mean.
+    rng : int or Generator, optional
+        The seed.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Simulated cells or reads: a row for each clone, those that died out included, and a column for each type.
+
+    Examples
+    --------
     >>> simulate(Process("((A,B),C);"), 100, rng=0).shape
     (100, 3)
     """
-    clones, generator = check_count("clones", clones, 1, MAX_CLONES), stream(seed_from(rng))
+    clones = check_count("clones", clones, 1, MAX_CLONES)
+    check_number("size_spread", size_spread, 0, _MOST_SPREAD)
+    if reads_per_cell is not None:
+        check_number("reads_per_cell", reads_per_cell, 0, _MOST_READS, above=True)
+    generator = stream(seed_from(rng))
     types = process.hierarchy.types
     counts = np.empty((len(types), clones), dtype=np.int64)
     for block in np.split(counts, range(_BLOCK, clones, _BLOCK), axis=1):
@@ -136,21 +199,42 @@ def simulate(process: Process, clones: int = 5000, *, rng: RngLike = None) -> pd
             daughters = generator.poisson(births[born] @ cells)
             cells[kept == 0] = 0
             cells[born] += daughters
-        block[:] = cells[: len(types)]
+        cells = cells[: len(types)]
+        if size_spread:
+            factor = generator.lognormal(0, size_spread, block.shape[1])
+            cells = np.floor(cells * factor + generator.random(cells.shape))  # rounds at random, to keep the mean
+        block[:] = cells
         if process.label_error:
             strays = generator.binomial(block, process.label_error)
             block += generator.multinomial(strays.sum(axis=0), np.full(len(types), 1 / len(types))).T - strays
+        if reads_per_cell is not None:
+            block[:] = generator.poisson(generator.gamma(block, reads_per_cell))  # cells amplify exponentially unevenly
     return simulated_table(pd.DataFrame(counts.T, columns=types, copy=False))
 
 
 def random_tree(n_types: int, *, rng: RngLike = None) -> Tree:
-    """A tree of the types T1, T2, ..., grown by splitting a random leaf.
+    """What might an unknown hierarchy look like? A tree of the types T1, T2, ..., grown by splitting a random leaf.
 
+    Parameters
+    ----------
+    n_types : int
+        The number of types, from 3 to 64.
+    rng : int or Generator, optional
+        The seed.
+
+    Returns
+    -------
+    Tree
+        A binary topology, for `Process`.
+
+    Examples
+    --------
     >>> random_tree(5, rng=0).n_leaves
     5
     """
     generator = stream(seed_from(rng))
-    parent, leaves = [-1], [0]
+    parent = [-1]
+    leaves = [0]
     for _ in range(check_count("n_types", n_types, 3, MAX_TYPES) - 1):
         parent += [leaves.pop(generator.integers(len(leaves)))] * 2
         leaves += [len(parent) - 2, len(parent) - 1]

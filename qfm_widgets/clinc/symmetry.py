@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy import stats
+from scipy.special import ndtr, ndtri
 
-from .hierarchy import Hierarchy, Ints
-from .moments import Floats, Moments
+from ..core import Bools, Floats, Ints
+from .hierarchy import Hierarchy
+from .moments import Moments
 
 SUPPORT_RESAMPLES = 200  # the most that a transition's support uses
 _CHUNK = 512
@@ -20,28 +21,38 @@ class Symmetry:
     triples: Ints
     difference: Floats
     error: Floats
-    violated: NDArray[np.bool_]
+    violated: Bools
+    tested: Bools  # false for a triple with a type that stands apart
     fdr: float
-    bar: Floats | None = None  # what a difference must exceed under the paper's rule
-    threshold: float = np.nan  # the paper's median difference
+    bar: Floats  # what a difference had to exceed
+    threshold: float | None = None  # the paper's median difference
 
     @property
     def z(self) -> Floats:
-        return self.z_of(self.difference)
+        return z_scores(self.difference, self.error)
 
     def z_of(self, differences: Floats) -> Floats:
-        return differences / np.where(self.error > 0, self.error, np.inf)
+        return np.where(self.tested, z_scores(differences, self.error), 0)
 
-    def calls(self, covariances: Floats) -> NDArray[np.int8]:
-        """The sign of each violation in other matrices, such as resamples, with the errors held as they are."""
-        found = differences(covariances, self.triples)
-        called = benjamini_hochberg(self.z_of(found), self.fdr) if self.bar is None else np.abs(found) > self.bar
-        return (np.sign(found) * called).astype(np.int8)
+    def calls(self, covariance: Floats) -> Ints:
+        """The sign of each violation in another matrix, with the errors held as they are."""
+        found = differences(covariance, self.triples)
+        if self.threshold is None:
+            called = _discoveries(self.z_of(found), self.tested, self.fdr)
+        else:
+            called = np.abs(found) > self.bar
+        return np.where(called, np.sign(found), 0).astype(np.int8)
+
+
+def z_scores(difference: Floats, error: Floats) -> Floats:
+    return difference / np.where(error > 0, error, np.inf)
 
 
 def differences(covariance: Floats, triples: Ints) -> Floats:
     i, j, k = triples.T
-    return covariance[..., j, k] - covariance[..., i, k]
+    n_types = covariance.shape[-1]
+    flat = covariance.reshape(*covariance.shape[:-2], n_types**2)  # one index is much faster than two
+    return flat.take(j * n_types + k, axis=-1) - flat.take(i * n_types + k, axis=-1)
 
 
 def oriented(covariance: Floats, hierarchy: Hierarchy) -> Ints:
@@ -49,23 +60,21 @@ def oriented(covariance: Floats, hierarchy: Hierarchy) -> Ints:
     return np.where(differences(covariance, triples)[:, None] < 0, triples[:, [1, 0, 2]], triples)
 
 
-def benjamini_hochberg(z: Floats, fdr: float) -> NDArray[np.bool_]:
-    """Two-sided calls along the last axis.
-
-    >>> benjamini_hochberg(np.array([0.3, -4.0, 2.3, 1.0]), 0.05).tolist()
-    [False, True, True, False]
-    """
-    size = np.abs(z)
-    ranked = np.sort(size, axis=-1)
-    critical = -ndtri(fdr / 2 * np.arange(z.shape[-1], 0, -1) / z.shape[-1])
-    return size >= np.where(ranked >= critical, ranked, np.inf).min(axis=-1, keepdims=True)
+def _discoveries(z: Floats, tested: Bools, fdr: float) -> Bools:
+    """Two-sided calls, by Benjamini and Hochberg."""
+    called = np.zeros(len(z), dtype=bool)
+    called[tested] = stats.false_discovery_control(2 * ndtr(-np.abs(z[tested]))) <= fdr
+    return called
 
 
-def by_z_scores(covariance: Floats, moments: Moments, hierarchy: Hierarchy, fdr: float) -> Symmetry:
-    triples = oriented(covariance, hierarchy)
-    difference, error = differences(covariance, triples), moments.error[tuple(triples.T)]
-    violated = benjamini_hochberg(difference / np.where(error > 0, error, np.inf), fdr)
-    return Symmetry(triples, difference, error, violated, fdr)
+def by_z_scores(moments: Moments, hierarchy: Hierarchy, fdr: float, apart: Bools) -> Symmetry:
+    triples = oriented(moments.covariance, hierarchy)
+    difference = differences(moments.covariance, triples)
+    error = moments.error[tuple(triples.T)]
+    tested = np.count_nonzero(apart[triples], axis=1) == 0
+    violated = _discoveries(z_scores(difference, error), tested, fdr)
+    largest_p = fdr * max(violated.sum(), 1) / max(tested.sum(), 1)
+    return Symmetry(triples, difference, error, violated, tested, fdr, -ndtri(largest_p / 2) * error)
 
 
 def by_bootstrap(covariance: Floats, moments: Moments, hierarchy: Hierarchy, fdr: float) -> Symmetry:
@@ -75,5 +84,13 @@ def by_bootstrap(covariance: Floats, moments: Moments, hierarchy: Hierarchy, fdr
     threshold = float(np.median(difference))
     parts = np.split(triples, range(_CHUNK, len(triples), _CHUNK))
     lower = np.concatenate([np.quantile(differences(moments.resampled, part), fdr, axis=0) for part in parts])
-    bar = threshold + difference - lower
-    return Symmetry(triples, difference, moments.error[tuple(triples.T)], lower > threshold, fdr, bar, threshold)
+    return Symmetry(
+        triples=triples,
+        difference=difference,
+        error=moments.error[tuple(triples.T)],
+        violated=lower > threshold,
+        tested=np.ones(len(triples), dtype=bool),
+        fdr=fdr,
+        bar=threshold + difference - lower,
+        threshold=threshold,
+    )

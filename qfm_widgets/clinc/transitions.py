@@ -7,13 +7,13 @@ from itertools import permutations, product
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import kernel, stage
+from ..core import Bools, Floats, Ints, kernel, stage
 from .cover import cheapest_cover
-from .hierarchy import Hierarchy, Ints
-from .moments import Floats
+from .hierarchy import Hierarchy
 
 MAX_COST = 1.5  # at least half of a transition's predictions must be seen
 _MOST_ENTRIES = 20_000_000  # candidates times violations; past it, the dearest candidates are left out
+_FEWEST_RESTORED = 4  # violations; with fewer, weak transitions came and went on the authors' table
 _CHUNK = 512
 
 Edge = tuple[int, int]  # source, target
@@ -34,11 +34,15 @@ def templates(hierarchy: Hierarchy, edges: Sequence[Edge] | Ints, triples: Ints)
 
 
 @kernel
-def _fill_templates(meet: Ints, inside: NDArray[np.bool_], edges: Ints, triples: Ints, signs: NDArray[np.int8]) -> None:
+def _fill_templates(meet: Ints, inside: Bools, edges: Ints, triples: Ints, signs: NDArray[np.int8]) -> None:
+    """meet: (node, node). inside: (node, type). edges: (edge, 2). triples: (triple, 3). signs: (edge, triple)."""
     for edge in range(len(edges)):
-        source, target = edges[edge, 0], edges[edge, 1]
+        source = edges[edge, 0]
+        target = edges[edge, 1]
         for triple in range(len(triples)):
-            i, j, k = triples[triple, 0], triples[triple, 1], triples[triple, 2]
+            i = triples[triple, 0]
+            j = triples[triple, 1]
+            k = triples[triple, 2]
             if inside[target, i] != inside[target, j]:
                 lead = meet[source, k] - meet[target, k]
                 lead = lead if inside[target, j] else -lead
@@ -72,12 +76,15 @@ def costs(hierarchy: Hierarchy, violations: Ints) -> Floats:
         for first in range(0, len(edges), _CHUNK):
             advance(first / len(edges))
             part = edges[first : first + _CHUNK]
-            seen, size = np.count_nonzero(templates(hierarchy, part, violations) > 0, axis=1), sizes[tuple(part.T)]
+            seen = np.count_nonzero(templates(hierarchy, part, violations) > 0, axis=1)
+            size = sizes[tuple(part.T)]
             cost[tuple(part.T)] = 1 + (size - seen) / size
     return cost
 
 
-def explain(hierarchy: Hierarchy, violations: Ints, cost: Floats) -> tuple[list[Transition], bool]:
+def explain(
+    hierarchy: Hierarchy, violations: Ints, cost: Floats, *, as_paper: bool = False
+) -> tuple[list[Transition], bool]:
     """The affordable transitions of the cheapest cover, and whether that cover is proven the cheapest."""
     if not (cost <= MAX_COST).any():
         return [], True
@@ -85,14 +92,37 @@ def explain(hierarchy: Hierarchy, violations: Ints, cost: Floats) -> tuple[list[
     # Of two tied directions, the one that starts nearer the root is listed.
     order = np.lexsort((np.diag(hierarchy.meet)[edges[:, 0]], cost[tuple(edges.T)]))
     edges = edges[order[: _MOST_ENTRIES // len(violations)]]
-    price, explains = cost[tuple(edges.T)], templates(hierarchy, edges, violations) > 0
+    price = cost[tuple(edges.T)]
+    explains = templates(hierarchy, edges, violations) > 0
     chosen, proven = cheapest_cover(explains, price)
     named = [(source, target) for source, target in edges.tolist()]
+    kept = chosen[price[chosen] <= MAX_COST].tolist()
+    if not as_paper:
+        kept += _displaced(explains, price, kept)
     found = []
-    for row in sorted(chosen[price[chosen] <= MAX_COST], key=lambda row: -explains[row].sum()):
+    for row in sorted(kept, key=lambda row: -explains[row].sum()):
         tied = [other for other in np.flatnonzero(price == price[row]) if (explains[other] == explains[row]).all()]
         found.append(Transition(named[tied[0]], tuple(named[other] for other in tied[1:])))
     return found, proven and len(order) == len(edges)
+
+
+def _displaced(explains: Bools, price: Floats, kept: list[int]) -> list[int]:
+    """Affordable transitions that lost their place in the cover to dear ones, which were then dropped.
+
+    One comes back if most of its violations, and more than a few, would otherwise stay unexplained.
+    """
+    affordable = np.flatnonzero(price <= MAX_COST)
+    candidates = explains[affordable]
+    unexplained = ~explains[kept].any(axis=0)
+    restored: list[int] = []
+    while True:
+        gain = candidates[:, unexplained].sum(axis=1)
+        gain[2 * gain <= candidates.sum(axis=1)] = 0
+        best = int((gain / price[affordable]).argmax())
+        if gain[best] < _FEWEST_RESTORED:
+            return restored
+        restored.append(int(affordable[best]))
+        unexplained &= ~candidates[best]
 
 
 def distortion(hierarchy: Hierarchy, found: Sequence[Transition]) -> tuple[Edge, Hierarchy] | None:

@@ -12,6 +12,7 @@ from ..io.labels import check_spelling, clone_levels, placeholders
 from ..io.margins import is_summary_name, is_toolkit_column, is_total, summary_columns
 from ..io.table import Columns
 from .counts import Column, Counts, check_size
+from .design import Design, design_of
 
 CLONE_HEADERS = ("clone", "clone id", "clones", "barcode", "barcodes", "lineage", "lineage id", "clone barcode")
 _NAMES_ROWS = re.compile(r"id|index|name|tag|bc|.*(clone|barcode|lineage).*|(bc|tag|row)(id|no|nr|number)")
@@ -22,9 +23,10 @@ _ABOUT_CLONES = re.compile(
 _ROWS_CHECKED = 5000  # enough to tell a column of totals from a cell type
 
 
-def read_wide(table: Table, columns: Columns) -> Counts:
-    clone_column = _clone_column(table, columns)
-    types = _type_columns(table, clone_column)
+def read_wide(table: Table, columns: Columns, by: str | None = None) -> Counts:
+    clone_column = clone_column_of(table, columns)
+    design = design_of(table, columns, by)
+    types = _type_columns(table, [clone_column, *(design.labels if design else ())])
     check_size(len(table), len(types))
     if len(types) < 3:
         raise table.error(
@@ -47,17 +49,19 @@ def read_wide(table: Table, columns: Columns) -> Counts:
     if blanks:
         table.log.note(remark("codes", f"{counted(blanks, 'empty entry was', 'empty entries were')} read as no cells."))
     if clone_column is None:
-        return counts_from(table, by_type, len(table), None)
+        return counts_from(table, by_type, len(table), None, design)
     codes, names = clone_levels(table, clone_column, sizes)
     named = (names != "")[codes]
     if not named.all():
         table.log.note(remark("left_out", f"Left out {counted((~named).sum(), 'row')} with no clone."))
-    if np.bincount(codes[named]).max(initial=0) > 1:
-        table.rows(named).names(clone_column, unique=True)  # refuses, and names the row
-    return counts_from(table, _of_rows(by_type, named), int(named.sum()), names[codes[named]])
+    design = design and design.rows(named)
+    for rows in design.unit_rows() if design else [slice(None)]:
+        if np.bincount(codes[named][rows]).max(initial=0) > 1:
+            table.rows(named).rows(rows).names(clone_column, unique=True)  # refuses, and names the row
+    return counts_from(table, _of_rows(by_type, named), int(named.sum()), names[codes[named]], design)
 
 
-def _clone_column(table: Table, columns: Columns) -> str | None:
+def clone_column_of(table: Table, columns: Columns) -> str | None:
     """A column called clone comes first, then a first column of names, and row numbers last."""
     column = table.find(*CLONE_HEADERS, given=(columns or {}).get("clone"))
     first = table.first_column_of_data
@@ -70,8 +74,8 @@ def _clone_column(table: Table, columns: Columns) -> str | None:
     return column
 
 
-def _type_columns(table: Table, clone_column: str | None) -> list[str]:
-    headers = [header for header in table.columns if header not in (clone_column, "")]
+def _type_columns(table: Table, taken: list[str | None]) -> list[str]:
+    headers = [header for header in table.columns if header not in (*taken, "")]
     others = [header for header in headers if _is_not_a_type(table, header)]
     types = [header for header in headers if header not in others]
     percentages = [header for header in types if table.unit(header).percent]
@@ -112,7 +116,9 @@ def _numbers_the_rows(values: Floats) -> bool:
     return bool((np.diff(np.sort(values) if len(values) > 20 else values) == 1).all())
 
 
-def counts_from(table: Table, by_type: dict[str, Column], n_clones: int, clones: Names | None) -> Counts:
+def counts_from(
+    table: Table, by_type: dict[str, Column], n_clones: int, clones: Names | None, design: Design | None = None
+) -> Counts:
     """The counts, less a type or a clone that only sums up the others, with the table's receipt."""
     head = {name: column.dense(min(n_clones, _ROWS_CHECKED)) for name, column in by_type.items()}
     others = summary_columns(head)
@@ -129,8 +135,9 @@ def counts_from(table: Table, by_type: dict[str, Column], n_clones: int, clones:
         kept = np.arange(n_clones) != row
         by_type = _of_rows(by_type, kept)
         clones = None if clones is None else clones[kept]
+        design = design and design.rows(kept)
         n_clones -= 1
-    return replace(Counts.of(by_type, n_clones, clones, table.notes), receipt=table.receipt)
+    return replace(Counts.of(by_type, n_clones, clones, table.notes), receipt=table.receipt, design=design)
 
 
 def _row_of_totals(by_type: dict[str, Column], clones: Names | None) -> int | None:

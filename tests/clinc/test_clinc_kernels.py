@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse, stats
+from scipy import sparse
 
 import qfm_widgets as qw
 from qfm_widgets import clinc
 from qfm_widgets.clinc import cover, moments
 from qfm_widgets.clinc.hierarchy import Hierarchy, join
-from qfm_widgets.clinc.symmetry import benjamini_hochberg, differences
+from qfm_widgets.clinc.patterns import patterns, size_weights
+from qfm_widgets.clinc.symmetry import differences
 from qfm_widgets.clinc.transitions import template_sizes, templates
 from qfm_widgets.core import stream
 
@@ -21,7 +22,7 @@ TREE = "(((A,B),C),(D,E));"
 
 
 def sample(seed, n_types=5, clones=300):
-    counts = clinc.simulate(clinc.Process(clinc.random_tree(n_types, rng=seed)), clones, rng=seed)
+    counts = clinc.simulate(clinc.Process(clinc.random_tree(n_types, rng=seed)), clones, size_spread=0, rng=seed)
     return counts.to_numpy(dtype=float), sparse.csr_array(counts.to_numpy(dtype=np.float32)), list(counts)
 
 
@@ -50,7 +51,7 @@ def test_covariances_errors_and_influence(seed):
 @given(seeds)
 def test_patterns_are_the_distinct_rows(seed):
     x, matrix, _ = sample(seed)
-    (block,), rows = moments._patterns(matrix)
+    (block,), rows = patterns(matrix, None)
     distinct, copies = np.unique(x, axis=0, return_counts=True)
     assert dict(zip(map(tuple, x[rows]), block.copies, strict=True)) == dict(
         zip(map(tuple, distinct), copies, strict=True)
@@ -59,7 +60,7 @@ def test_patterns_are_the_distinct_rows(seed):
 
 def test_a_resample_is_the_covariance_of_redrawn_rows():
     x, matrix, types = sample(3)
-    (block,), rows = moments._patterns(matrix)
+    (block,), rows = patterns(matrix, None)
     generator, ordered = stream(5, 0, 0), np.repeat(x[rows], block.copies, axis=0)
     for resampled in moments.measure(matrix, types, 4, 5).resampled:
         plain = plain_covariance(ordered[generator.integers(len(x), size=len(x))])
@@ -68,7 +69,7 @@ def test_a_resample_is_the_covariance_of_redrawn_rows():
 
 def test_the_bootstrap_across_blocks_agrees_with_the_delta_method():
     _, matrix, types = sample(1, 8, 40_000)
-    assert len(moments._patterns(matrix)[0]) > 2
+    assert len(patterns(matrix, None)[0]) > 2
     found, triples = moments.measure(matrix, types, 300, 0), np.array(list(combinations(range(8), 3)))
     np.testing.assert_allclose(differences(found.resampled, triples).std(axis=0), found.error[*triples.T], rtol=0.17)
 
@@ -117,9 +118,35 @@ def test_a_search_that_runs_out_of_time_still_covers(monkeypatch):
 
 
 @given(seeds)
-def test_benjamini_hochberg_equals_scipy(seed):
-    z = np.random.default_rng(seed).normal(0, 2, 50)
-    assert (benjamini_hochberg(z, 0.05) == (stats.false_discovery_control(2 * stats.norm.sf(abs(z))) <= 0.05)).all()
+def test_weights_enter_the_means_the_products_and_the_errors(seed):
+    x, matrix, types = sample(seed)
+    everything = np.ones(5, dtype=bool)
+    found = moments.measure(matrix, types, 0, 0, sized=everything)
+    w = size_weights(matrix, everything)
+    assert 0 < (w < 1).mean() <= 0.05
+    w /= w.mean()
+    n = len(x)
+    y = x / (w @ x / n)
+    second = (y.T * w) @ y / n
+    effect = w[:, None, None] * (y[:, :, None] * y[:, None] - second * (y[:, :, None] + y[:, None] - 1))
+    np.testing.assert_allclose(found.covariance, (second - 1) * n / (n - 1), atol=1e-6)
+    for a, b, k in permutations(range(5), 3):
+        plain = np.std(effect[:, a, k] - effect[:, b, k], ddof=1) / n**0.5
+        assert found.error[a, b, k] == pytest.approx(plain, rel=1e-5)
+
+
+def test_leaving_out_a_clone_equals_measuring_without_it():
+    x, matrix, types = sample(2)
+    found = moments.measure(matrix, types, 0, 0)
+    np.testing.assert_allclose(found.without[0], plain_covariance(np.delete(x, found.influential[0], 0)), atol=1e-6)
+
+
+def test_uneven_sizes_and_reads_scale_one_plus_the_covariance():
+    process = clinc.Process(TREE)
+    x = clinc.simulate(process, 100_000, size_spread=0.5, reads_per_cell=50, rng=0).to_numpy(dtype=float)
+    pairs = np.triu_indices(5, 1)
+    expected = (1 + process.covariance().values) * np.exp(0.5**2)
+    np.testing.assert_allclose(1 + plain_covariance(x)[pairs], expected[pairs], rtol=0.05)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +159,7 @@ def test_benjamini_hochberg_equals_scipy(seed):
 )
 def test_simulated_clones_have_the_exact_moments(options):
     process = clinc.Process(TREE, **options)
-    x, (mean, raw) = clinc.simulate(process, 60_000, rng=0).to_numpy(dtype=float), process.moments()
+    x, (mean, raw) = clinc.simulate(process, 60_000, size_spread=0, rng=0).to_numpy(dtype=float), process.moments()
     np.testing.assert_allclose(x.mean(axis=0), mean, rtol=0.03)
     np.testing.assert_allclose(plain_covariance(x), raw / np.outer(mean, mean), rtol=0.05, atol=0.04)
 

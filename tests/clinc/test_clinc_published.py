@@ -103,7 +103,14 @@ def test_the_weak_clades_are_said_to_be_weak(paper):
 
 
 def test_the_fit_admits_that_it_fits_badly(default):
-    assert any("does not describe the data" in note for note in clinc.infer(default, method="fit").notes)
+    assert default.method == "symmetry"
+    assert default.rejected_fit.is_rejected
+    assert "misfit" in {note.kind for note in clinc.infer(default, method="fit").notes}
+
+
+@pytest.mark.parametrize("fdr", [0.02, 0.06, 0.07, 0.1, 0.13, 0.2])
+def test_the_transition_into_monocytes_holds(default, fdr):
+    assert "Mono" in clinc.infer(default, fdr=fdr).transitions["target"].values
 
 
 def test_the_rare_type_filter(default):

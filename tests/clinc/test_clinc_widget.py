@@ -60,10 +60,12 @@ def test_a_simulated_transition_leaves_its_fingerprint(widget):
     assert change["Neu", "Mono"] == 0
     assert "B+NK -> Meg" in set(widget.panels["Inferred from the simulated clones"].tables["arrows"]["pick"])
     assert widget.result is before
+    recovered = widget.panels["Recovered"].tables["rows"].set_index("What")["Inferred"]
+    assert recovered["B+NK → Meg"].startswith("found")
 
 
 def test_the_button_adds_how_often_a_transition_recurs():
-    widget = qw.ClincWidget(clinc.simulate(clinc.EXAMPLE, 2000, rng=0))
+    widget = qw.ClincWidget(clinc.simulate(clinc.EXAMPLE, 2000, rng=0), method="symmetry")
     widget.reanalyse()
     assert "Recurs" in widget.panels["Transitions"].tables["rows"]
 

@@ -25,6 +25,9 @@ def records():
     yield qw.show(qw.icefase.infer(tree), tab="Evidence").to_record()
     yield qw.study.recover(run, method="quick")
     yield qw.clinc.infer(qw.clinc.simulate(qw.clinc.Process("((A,B),(C,D));"), 300, rng=0), method="fit")
+    animals = [qw.clinc.simulate(qw.clinc.Process("((A,B),(C,D));"), 300, rng=seed) for seed in range(2)]
+    yield (groups := qw.clinc.infer(animals, by="animal", resamples=20))
+    yield qw.clinc.compare(groups["1"], groups["2"])
     rates = qw.san.Model([0, 4], [[0.9, 0, 0.3, 0, 0, 0]], founders=300)
     yield qw.san.simulate(rates, [4], rng=0)
     yield qw.san.fit(

@@ -8,12 +8,13 @@ from ...clinc import ClincResult
 from ..panel import Panel, chart, emphasis, evenly, table_panel
 from ..theme import SEQUENTIAL
 
-_MOST_CLONES, _MOST_ENTRIES = 240, 4000
+_MOST_CLONES = 240
+_MOST_ENTRIES = 4000
 
 
 def clone_panel(result: ClincResult) -> Panel:
     types = result.hierarchy.types[result.hierarchy.leaf_order]
-    matrix = result.counts.of_types(types)
+    matrix = result.clones.of_types(types)
     shared = np.flatnonzero(np.diff(matrix.indptr) > 1)
     by_size = shared[np.argsort(matrix.sum(axis=1)[shared], kind="stable")]
     count = min(_MOST_CLONES, _MOST_ENTRIES // len(types))
@@ -23,7 +24,7 @@ def clone_panel(result: ClincResult) -> Panel:
     order = np.lexsort([*(cells == 0).T[::-1], leaning.argmax(axis=1)])
     clone, row = np.nonzero(cells[order])
     entries = {
-        "pick": result.counts.names_of(rows[order])[clone],
+        "pick": result.clones.labels_of(rows[order])[clone],
         "place": clone.astype(np.int32),
         "type": types[row],
         "row": row.astype(np.int32),

@@ -8,30 +8,39 @@ import numpy as np
 import pandas as pd
 
 from ...clinc import ClincResult, Process
-from ...clinc.analysis import WEAK_SUPPORT
+from ...clinc.cautions import WEAK_SUPPORT
 from ...clinc.hierarchy import Hierarchy
 from ...clinc.transitions import Edge
+from ...core import Bools, Floats
 from ..branches import branch_layers, branch_table, clear_text, row_axis, tip_layers, tree_rows
 from ..panel import PICKED, Panel, chart, if_picked, table_panel
 from ..theme import BLUE, FAINT, INK, MUTED, PAPER, RED, type_colours
 from .names import node_labels, plot_height, transition_name
 
 _MATRIX_MARGIN = 90  # the labels and legend under the heat map beside the tree
-_MOST_FULLY_LABELLED, _FIRM = 16, 0.95
+_MOST_FULLY_LABELLED = 16
+_FIRM = 0.95
 _ALONG = np.linspace(0, 1, 17)
 
 
-def _places(tree: Hierarchy) -> tuple[np.ndarray, np.ndarray]:
-    """Types lie at x = 0, and a node one step to the left of its leftmost child."""
-    depth, place = np.diag(tree.meet), np.argsort(tree.preorder)
+def _places(tree: Hierarchy, resolved: Bools) -> tuple[Floats, Floats]:
+    """Types lie at x = 0, and a node one step to the left of its leftmost child. An unresolved one is at its parent."""
+    depth = tree.ancestors[:, resolved].sum(axis=1)
     x = depth - (tree.inside * depth[: len(tree.types)]).max(axis=1)
+    x = np.where(resolved, x, x[tree.resolved_parent(resolved)])
+    place = np.argsort(tree.preorder)
     return x.astype(float), tree_rows(np.append(place, -1)[tree.parent[tree.preorder]])[place]
 
 
 def _tables(
-    tree: Hierarchy, edges: Sequence[Edge] = (), tied: Sequence[bool] = (), support: Any = np.nan
+    tree: Hierarchy,
+    edges: Sequence[Edge] = (),
+    tied: Sequence[bool] = (),
+    support: Any = np.nan,
+    resolved: Bools | None = None,
 ) -> dict[str, pd.DataFrame]:
-    (x, y), n_types = _places(tree), len(tree.types)
+    x, y = _places(tree, np.ones(len(tree.parent), dtype=bool) if resolved is None else resolved)
+    n_types = len(tree.types)
     labelled = n_types <= _MOST_FULLY_LABELLED or support < _FIRM
     nodes = branch_table(
         tree.parent, x, y, origin=x.min() - 0.35, pick=tree.names, support=support, labelled=labelled, colour=MUTED
@@ -69,15 +78,20 @@ def _panel(title: str, caption: str, tables: dict[str, pd.DataFrame]) -> Panel:
 
 
 def hierarchy_panel(result: ClincResult, title: str = "Hierarchy") -> Panel:
-    tree, table = result.hierarchy, result.transitions
+    tree = result.hierarchy
+    table = result.transitions
     support = np.full(len(tree.parent), np.nan)
     support[len(tree.types) : -1] = result.clades["support"].values
+    support[~result.resolved] = np.nan
+    which = f" below {_FIRM:.0%}" if len(tree.types) > _MOST_FULLY_LABELLED else ""
     caption = (
-        f"Numbers are bootstrap support{f' below {_FIRM:.0%}' * (len(tree.types) > _MOST_FULLY_LABELLED)}; "
-        f"open circles are under {WEAK_SUPPORT:.0%}. "
+        f"Numbers are bootstrap support{which}; open circles are under {WEAK_SUPPORT:.0%}. "
         "A blue arrow is a transition, dashed if another fits as well."
     )
-    return _panel(title, caption, _tables(tree, result.edges, (table["alternative"].values != "").tolist(), support))
+    if not result.resolved.all():
+        caption += " Where more than two branches meet, the data do not give their order."
+    tied = (table["alternative"].values != "").tolist()
+    return _panel(title, caption, _tables(tree, result.edges, tied, support, result.resolved))
 
 
 def process_panel(process: Process) -> Panel:
@@ -89,7 +103,8 @@ def process_panel(process: Process) -> Panel:
 
 def joining_panel(result: ClincResult, step: int) -> Panel:
     tree = result.joined
-    tables, newest = _tables(tree), len(tree.types) + step - 1
+    tables = _tables(tree)
+    newest = len(tree.types) + step - 1
     parent = np.where(tree.parent < 0, len(tree.parent), tree.parent)
     tables["nodes"]["colour"] = np.select([parent < newest, parent == newest], [MUTED, RED], FAINT)
     return _panel("Joins so far", "The newest join is red, and those still to come are pale.", tables)
@@ -102,7 +117,8 @@ def _tree() -> alt.TopLevelMixin:
     clades = nodes.transform_filter("isValid(datum.support)")
     support = clades.transform_filter("datum.labelled").encode(x=x, y=y, text=alt.Text("support:Q", format=".0%"))
     branch: dict[str, Any] = {"strokeCap": "round", "strokeWidth": alt.expr(f"{PICKED} ? 3.5 : 1.75")}
-    literal, arrow = alt.Color("colour:N", scale=None), if_picked(RED, BLUE)
+    literal = alt.Color("colour:N", scale=None)
+    arrow = if_picked(RED, BLUE)
     about_clade = [alt.Tooltip("pick:N", title="Clade"), alt.Tooltip("support:Q", title="Support", format=".0%")]
     about_arrow = [alt.Tooltip("pick:N", title="Transition")]
     return alt.layer(
@@ -138,7 +154,8 @@ def _tree() -> alt.TopLevelMixin:
 def transition_table(result: ClincResult) -> Panel:
     table = {name: column.values for name, column in result.transitions.items()}
     source, target = np.array(result.edges, dtype=int).reshape(-1, 2).T
-    labels, names = node_labels(result.hierarchy), result.hierarchy.names
+    labels = node_labels(result.hierarchy)
+    names = result.hierarchy.names
 
     def percent(shares: np.ndarray) -> list[str]:
         return ["" if np.isnan(share) else f"{share:.0%}" for share in shares]
@@ -153,6 +170,8 @@ def transition_table(result: ClincResult) -> Panel:
         ]
     rows["Seen"] = [f"{seen} of {size}" for seen, size in zip(table["explained"], table["predicted"], strict=True)]
     rows["Support"] = percent(table["support"])
+    if "animals" in table:
+        rows["Animals"] = [f"{seen} of {len(result.evidence.by_animal)}" for seen in table["animals"]]
     if "recurs" in table:
         rows["Recurs"] = percent(table["recurs"])
     if any(table["alternative"]):
@@ -164,3 +183,33 @@ def transition_table(result: ClincResult) -> Panel:
     if not len(source):
         caption = "None was found."
     return table_panel("Transitions", caption, pd.DataFrame(rows))
+
+
+def recovery_table(process: Process, found: ClincResult) -> Panel:
+    """What was simulated, beside what was inferred."""
+    n_types = len(process.hierarchy.types)
+    true_clades = set(process.hierarchy.names[n_types:-1])
+    clades = set(found.clades["clade"].values[found.clades["resolved"].values])
+    rows = [("Clades", str(len(true_clades)), f"{len(clades & true_clades)} right, {len(clades - true_clades)} wrong")]
+    inferred = {
+        transition_name(row["source"], row["target"]): row for _, row in found.transitions.to_dataframe().iterrows()
+    }
+    for source, target, share in process.transitions:
+        name = transition_name(source, target)
+        tied = [other for other, row in inferred.items() if name in row["alternative"].split("; ")]
+        if not share:
+            continue
+        if name in inferred:
+            row = inferred.pop(name)
+            verdict = f"found, with a share of {row['share']:.2f} ± {row['share_error']:.2f}" if found.fit else "found"
+        elif tied:
+            del inferred[tied[0]]
+            verdict = f"tied with {tied[0]}"
+        else:
+            verdict = "missed"
+        rows.append((name, f"a share of {share:.2f}", verdict))
+    rows += [(name, "absent", "found in error") for name in inferred]
+    label_error = found.fit.label_error if found.fit else found.label_error or 0
+    rows.append(("Mislabelled cells", f"{process.label_error:.0%}", f"{label_error:.0%}"))
+    frame = pd.DataFrame(rows, columns=["What", "Simulated", "Inferred"]).replace(" -> ", " → ", regex=True)
+    return table_panel("Recovered", "One simulated experiment, with clones as uneven as real ones.", frame)

@@ -44,7 +44,9 @@ def covariance_panel(result: ClincResult) -> Panel:
 
 
 def pooled_panel(result: ClincResult, step: int) -> Panel:
-    tree, pooled, join = result.joined, result.pooled(step - 1), result.joins.sel(step=step)
+    tree = result.joined
+    pooled = result.pooled(step - 1)
+    join = result.joins.sel(step=step)
     nodes = tree.preorder[np.isin(tree.names[tree.preorder], pooled["type_a"].values)]
     names = tree.names[nodes]
     joining = np.isin(names, [join["left"].item(), join["right"].item()])
@@ -65,7 +67,8 @@ def fingerprint_panel(process: Process) -> Panel:
 
 
 def cost_panel(result: ClincResult) -> Panel:
-    tree, cost = result.hierarchy, result.costs.values.T
+    tree = result.hierarchy
+    cost = result.costs.values.T
     chosen = np.zeros(cost.shape, dtype=bool)
     for source, target in result.edges:
         chosen[target, source] = True
@@ -73,7 +76,8 @@ def cost_panel(result: ClincResult) -> Panel:
     ends = np.divmod(np.argsort(merit, axis=None, kind="stable"), len(cost))
     best = pd.unique(np.column_stack(ends).ravel())[:_MOST_NODES]
     nodes = tree.preorder[np.isin(tree.preorder, best)]
-    grid, names = np.ix_(nodes, nodes), tree.names[nodes]
+    grid = np.ix_(nodes, nodes)
+    names = tree.names[nodes]
     tables = matrix_tables(
         cost[grid], node_labels(tree)[nodes], marked=chosen[grid], pick=transition_name(names[None], names[:, None])
     )
@@ -81,7 +85,8 @@ def cost_panel(result: ClincResult) -> Panel:
         f"A transition costs 1 if all its predictions are seen and 2 if none is; {MAX_COST} is the cut-off. "
         "Dots mark those chosen. Click any to see what it predicts."
     )
-    caption += f" Only the {_MOST_NODES} nodes with the cheapest transitions are drawn." * (len(cost) > _MOST_NODES)
+    if len(cost) > _MOST_NODES:
+        caption += f" Only the {_MOST_NODES} nodes with the cheapest transitions are drawn."
     return Panel(
         "Costs of transitions", caption, _heat_map, tables, ("cost",), span=0.5, height=max(220, 15 * len(nodes))
     )

@@ -27,18 +27,20 @@ def _drawn(result: ClincResult) -> tuple[np.ndarray, dict[str, np.ndarray]]:
 def triple_panel(result: ClincResult) -> Panel:
     rows, table = _drawn(result)
     points = {name: table[name].astype(np.float32) for name in ("c_ik", "c_jk", "z")}
-    status = np.array(list(_STATUS), dtype=object)[2 * table["violated"] - table["explained"]]
+    status = np.select([table["explained"], table["violated"]], ["explained violation", "other violation"], "symmetric")
     tables = {
-        "triples": pd.DataFrame({**points, "pick": table["pick"], "status": status}),
+        "triples": pd.DataFrame({**points, "pick": table["pick"], "status": status.astype(object)}),
         "diagonal": pd.DataFrame(dict.fromkeys(["c_ik", "c_jk"], (points["c_ik"].min(), points["c_jk"].max()))),
     }
     caption = "A point is two related types i and j, and an outsider k. On a true tree it lies on the diagonal."
-    caption += f" The {len(rows):,} least symmetric are drawn." * (len(rows) < result.triples.sizes["triple"])
+    if len(rows) < result.triples.sizes["triple"]:
+        caption += f" The {len(rows):,} least symmetric are drawn."
     return Panel("Triples", caption, _scatter, tables, span=0.5, height=310)
 
 
 def _scatter() -> alt.TopLevelMixin:
-    scale, axis = alt.Scale(zero=False, nice=False, padding=10), alt.Axis(labelOverlap="greedy", labelFlush=False)
+    scale = alt.Scale(zero=False, nice=False, padding=10)
+    axis = alt.Axis(labelOverlap="greedy", labelFlush=False)
     x = alt.X("c_ik:Q", title="Normalized covariance of i and k", scale=scale, axis=axis)
     y = alt.Y("c_jk:Q", title="Normalized covariance of j and k", scale=scale, axis=axis)
     kinds = list(_STATUS)
@@ -80,11 +82,13 @@ def violation_table(result: ClincResult) -> Panel:
 
 def related_names(result: ClincResult, selection: Sequence[str]) -> pd.DataFrame:
     """A triple lights up its types and covariances; a transition, its ends, their covariances and its triples."""
-    (rows, table), tree = _drawn(result), result.hierarchy
+    (rows, table) = _drawn(result)
+    tree = result.hierarchy
     i, j, k = (table[name] for name in "ijk")
     links = [(table["pick"], also) for also in (i, j, k, pair_name(i, k), pair_name(j, k))]
     first, second = np.triu_indices(len(tree.types), 1)
-    a, b = tree.types[first], tree.types[second]
+    a = tree.types[first]
+    b = tree.types[second]
     pairs = pair_name(a, b)
     links += [(pairs, a), (pairs, b), (a, pairs), (b, pairs), (tree.names[tree.split[first, second]], pairs)]
     clade, member = np.nonzero(tree.inside)
