@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from scipy.special import chdtrc
 
 from ..core import Bools, Floats, Ints, Record, stage
