@@ -69,23 +69,40 @@ def uncoupled(matrix: sparse.csr_array, ignored: Bools) -> Bools:
     return (r[:, ~ignored].max(axis=1, initial=0) < LEAST_COUPLING) & ~ignored
 
 
+def _shuffled(matrix: sparse.csr_array) -> Floats:
+    """(3, type, type): the sum of centred products, and its exact variance and third moment if clones are shuffled."""
+    n_clones = matrix.shape[0]
+    mean = matrix.sum(axis=0, dtype=float) / n_clones
+    scatter = np.zeros((len(mean), len(mean)))
+    cubes = np.zeros(len(mean))
+    for chunk in dense_chunks(matrix):
+        centred = chunk - mean
+        scatter += centred.T @ centred
+        cubes += (centred * centred * centred).sum(axis=0)
+    variance = np.outer(np.diag(scatter), np.diag(scatter)) / max(n_clones - 1, 1)
+    third = np.outer(cubes, cubes) * n_clones / max((n_clones - 1) * (n_clones - 2), 1)
+    return np.array([scatter, variance, third])
+
+
 def coupling_table(counts: Counts, types: Names) -> xr.Dataset:
-    """The test shuffles each type among the clones of each animal, and counts the shared clones."""
+    """The test shuffles each type among the clones of each animal.
+
+    Its p-value comes from the gamma curve that has the first three moments of all such shuffles. So it needs no
+    seed, and can be small enough to outlast the correction for thousands of pairs.
+    """
     a, b = np.triu_indices(len(types), 1)
     matrix = counts.levelled(types)
     shared = np.zeros(len(a), dtype=np.int64)
-    shuffled = []  # the exact distribution of the shared clones, in each animal
+    expected = np.zeros(len(a))
+    moments = np.zeros((3, len(a)))
     for rows in counts.animal_rows():
         both = shared_clones(matrix[rows])
         shared += both[a, b]
-        shuffled.append(stats.hypergeom(len(rows), both[a, a], both[b, b]))
-    with np.errstate(divide="ignore", invalid="ignore"):  # SciPy works out the kurtosis too
-        expected = np.sum([each.mean() for each in shuffled], axis=0)
-        spread = np.sqrt(np.nansum([each.var() for each in shuffled], axis=0))
-    if len(shuffled) == 1:
-        p = shuffled[0].sf(shared - 1)
-    else:  # their sum is close to normal, as in the Cochran-Mantel-Haenszel test
-        p = stats.norm.sf((shared - 0.5 - expected) / np.maximum(spread, 1e-9))
+        expected += both[a, a] * both[b, b] / len(rows)
+        moments += _shuffled(matrix[rows])[:, a, b]
+    scatter, variance, third = moments
+    spread = np.sqrt(np.where(variance > 0, variance, np.inf))
+    p = stats.pearson3.sf(scatter / spread, third / spread**3)
     return table(
         "pair",
         type_a=types[a],

@@ -41,8 +41,8 @@ class ClincResult(Result):
         `difference`, its standard `error` and `z`, and whether it is `violated` and `explained`.
     coupling : xarray.Dataset
         For each `pair` of types, `type_a` and `type_b`: their `correlation` over clones, the number of `shared`
-        clones, the number `expected` if each type were shuffled among the clones, the `p` of so many or more, and
-        `q`, which is corrected for the number of pairs.
+        clones, the number `expected` if each type were shuffled among the clones, the `p` of so high a
+        correlation under such shuffles, and `q`, which is corrected for the number of pairs.
     bias : xarray.Dataset
         For each `clone`: its `cells` (or reads), its number of `types`, the type that it leans `towards`, and its
         `bias`, the share of its output in that type once all types are scaled to the same total.

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import qfm_widgets as qw
 from qfm_widgets import clinc
@@ -128,10 +127,19 @@ def test_coupling_and_bias_equal_their_definitions():
     for pair in result.coupling.to_dataframe().itertuples():
         crossed = pd.crosstab(counts[pair.type_a] > 0, counts[pair.type_b] > 0)
         assert pair.shared == crossed.loc[True, True]
-        assert pair.p == pytest.approx(stats.fisher_exact(crossed, alternative="greater").pvalue)
         assert pair.correlation == pytest.approx(counts[pair.type_a].corr(counts[pair.type_b]))
     output = (counts / counts.sum())[counts.any(axis=1)]
     np.testing.assert_allclose(result.bias["bias"], output.max(axis=1) / output.sum(axis=1))
+
+
+def test_the_p_of_a_coupling_is_that_of_real_shuffles():
+    generator = np.random.default_rng(0)
+    counts = table(0, clones=500).apply(lambda cells: generator.permutation(cells))
+    for pair in clinc.infer(counts).coupling.to_dataframe().itertuples():
+        first = counts[pair.type_a].to_numpy()
+        second = counts[pair.type_b].to_numpy()
+        shuffled = generator.permuted(np.tile(second, (2000, 1)), axis=1) @ first
+        assert pair.p == pytest.approx(np.mean(shuffled >= first @ second), abs=0.06)
 
 
 def test_the_widget_chooses_and_compares_groups(groups, tmp_path):

@@ -50,7 +50,7 @@ def p_text(values: pd.Series) -> list[str]:
 
 def coupling_panel(result: ClincResult) -> Panel:
     caption = (
-        "Colour is the correlation over clones. A dot marks a pair that shares more clones than shuffled types would, "
+        "Colour is the correlation over clones. A dot marks a pair that correlates more than shuffled types would, "
         f"at a false discovery rate of {SIGNIFICANT:.0%}."
     )
     types = result.hierarchy.types[result.hierarchy.leaf_order]
@@ -68,7 +68,7 @@ def coupling_table(result: ClincResult) -> Panel:
         "If shuffled": pairs["expected"].round(1),
         "Corrected p": p_text(pairs["q"]),
     }
-    caption = "The most correlated pairs come first. The p-value asks whether more clones are shared than by chance."
+    caption = "The most correlated pairs come first. The p-value asks whether chance could give so high a correlation."
     return table_panel("Pairs", caption, pd.DataFrame(rows), height=280)
 
 
