@@ -31,6 +31,7 @@ _CHANCE_BASELINE = 0.2
 _CLEARLY_BETTER = 5.0  # in log evidence
 _WORTH_OF_A_CELL = 0.5  # the course takes cells one by one, but the two of a pair may tell the same story
 _ENVELOPE_STEP = 0.15  # the prior SD of each step in the log of the envelope
+_ENVELOPE_PIECES = 8  # in a trace, at that SD
 _LEAST_ABOVE_BASELINE = 0.02  # of the average value
 
 
@@ -182,9 +183,11 @@ def _envelope(traces: Traces, course: Course, splines: list[Spline], fade: float
     """How the size of a cell's steps from frame to frame changes within its trace, over (cell, frame)."""
     residuals = course.residuals(traces, course.levels) * course.envelope
     sizes = np.abs(residuals[..., 1:] - fade * residuals[..., :-1]).reshape(traces.ages.size, -1)
-    steps = sum(each.steps.shape[1] for each in splines)
-    information = np.eye(steps) / _ENVELOPE_STEP**2
-    pull = np.zeros(steps)
+    # A step that takes few frames may only be small, or it would follow chance in the first frames.
+    steepness = np.concatenate([np.diff(each.steps, axis=0).max(axis=0) for each in splines])
+    quickness = np.maximum(1, steepness * np.median(traces.lengths) / _ENVELOPE_PIECES)
+    information = np.diag((quickness / _ENVELOPE_STEP) ** 2)
+    pull = np.zeros(len(information))
     for cell in _sample(len(sizes)):
         seen = sizes[cell] > 0
         if seen.any():

@@ -13,10 +13,11 @@ from ...core import Floats, kernel
 from .kalman import ALIKE, N_OWN, N_SHARED, NOISE, RHO, START, TAU
 
 LEVEL, SIGMA_S, SIGMA_R, SPREAD, SPREAD_S, SPREAD_R, LAM = range(N_SHARED, N_GLOBAL := N_SHARED + 7)
-# The reporter starts with a half (at birth) to the whole (later) of its fluctuation, and cells start somewhat alike.
-# Both priors have an SD of 1, which rules out nothing plausible.
+# The reporter starts with a half (at birth) to the whole (later) of its fluctuation. The prior is flat there and steep
+# beyond: near 0 the first frame alone would fix each level, and simulated genes were seen to get stuck there.
 USUAL_START = math.log(0.7)
-USUAL_ALIKE = 0.5
+_START_REACH = 0.5
+USUAL_ALIKE = 0.5  # in atanh, with an SD of 1, which rules out nothing plausible
 # What `population` writes: the pairs' means and log SDs, the shared parameters, and the log prior.
 MEANS = 0
 LOG_SDS = N_OWN
@@ -59,7 +60,8 @@ def population(point: Floats, prior: Prior, out: Floats) -> None:
     out[SHARED + NOISE] = math.exp(point[NOISE])
     total = -prior.tau_precision * (point[TAU] - prior.tau_mean) ** 2 / 2
     total += point[NOISE] - math.exp(point[NOISE]) / prior.noise_mean
-    total -= ((point[START] - USUAL_START) ** 2 + (point[ALIKE] - USUAL_ALIKE) ** 2) / 2
+    total -= ((point[START] - USUAL_START) / _START_REACH) ** 4
+    total -= (point[ALIKE] - USUAL_ALIKE) ** 2 / 2
     for i in range(3):
         total += prior.spreads_weight * (point[SPREAD + i] - math.exp(2 * point[SPREAD + i]) / 2)
         total -= prior.means_precision * point[LEVEL + i] ** 2 / 2
