@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core import Floats, Ints, counted
+from ..core import Floats, Ints
 from ..memory import Lineage, MemoryResult
 from ..memory.lineage import NONE
 from .panel import Panel, chart, emphasis, table_panel
@@ -17,13 +17,14 @@ _PIECES = 8  # of colour along a cell
 
 def interval_panel(title: str, caption: str, axis: str, rows: pd.DataFrame) -> Panel:
     """`rows` has a `name`, an `estimate`, `low` and `high` for each correlation."""
-    return Panel(title, caption, _intervals, {"rows": rows}, (axis,), height=max(60, 24 * len(rows)))
+    params = {"least": float(np.floor(5 * np.min(rows["low"].to_numpy(), initial=0)) / 5)}
+    return Panel(title, caption, _intervals, {"rows": rows}, (axis,), params, height=max(60, 24 * len(rows)))
 
 
 def _intervals(axis: str) -> alt.TopLevelMixin:
     tooltip = [alt.Tooltip(f"{name}:Q", title=name.title(), format=".2f") for name in ("estimate", "low", "high")]
     y = alt.Y("name:N", title=None, sort=None, axis=alt.Axis(ticks=False, domain=False, labelLimit=220))
-    x = alt.X("estimate:Q", title=axis, scale=alt.Scale(domain={"unionWith": [0, 1]}), axis=alt.Axis(grid=True))
+    x = alt.X("estimate:Q", title=axis, scale=alt.Scale(domain=alt.expr("[least, 1]")), axis=alt.Axis(grid=True))
     rows = chart("rows").encode(y=y, tooltip=tooltip)
     return alt.layer(
         chart("rows").transform_calculate(zero="0").mark_rule(color=MUTED).encode(x="zero:Q"),
@@ -34,10 +35,8 @@ def _intervals(axis: str) -> alt.TopLevelMixin:
 
 def relatives_panel(relatives: xr.Dataset) -> Panel:
     rows = relatives.to_dataframe().rename(columns={"correlation": "estimate"})
-    rows["name"] = [f"{name.capitalize()} ({counted(pairs, 'pair')})" for name, pairs in rows["pairs"].items()]
-    caption = (
-        "Measured on each cell's mean, less the trend that all share. The 90% intervals count families, not pairs."
-    )
+    rows["name"] = [f"{name.capitalize()} ({pairs:,})" for name, pairs in rows["pairs"].items()]
+    caption = "Measured on each cell's mean, less the trend that all share. Brackets count pairs; the 90% intervals count families."
     return interval_panel("Correlation by relation", caption, "Correlation", rows.reset_index(drop=True))
 
 
@@ -83,9 +82,9 @@ def trees_panel(lineage: Lineage) -> Panel:
         "mother": heights[lineage.parents[daughters]],
     }
     leaves = int(heights.max()) + 1
-    height = int(np.clip(6 * leaves, 200, 700))
+    height = int(np.clip(9 * leaves, 200, 700))
     least, most = np.quantile(cells["value"], [0.02, 0.98])
-    params = {"least": float(least), "most": float(most), "thickness": float(np.clip(0.7 * height / leaves, 1, 6))}
+    params = {"least": float(least), "most": float(most), "thickness": float(np.clip(0.55 * height / leaves, 1, 6))}
     caption = "A bar is a cell, joined to her mother at her birth. Its colour is her signal."
     if len(shown) < len(lineage.parents):
         caption += f" These are {len(shown):,} of the {len(lineage.parents):,} cells, from the largest families."

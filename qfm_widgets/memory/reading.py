@@ -19,7 +19,7 @@ from .pairing import pairs_from
 from .sheets import HEAD_ROWS, read_sheet
 from .timing import as_frames, check_unit
 from .traces import MOTHER_DAUGHTER, RELATED, SISTERS, Traces, assemble, check_size
-from .trackers import read_lineage, read_links, tables_in_r_file
+from .trackers import read_lineage, read_links, tables_in_r_file, with_btrack_header
 
 ROLES = ("pair", "cell", "parent", "time", "value", "gene")
 _ONE_GENE = (Traces, Lineage, Table, str, os.PathLike, pd.DataFrame)
@@ -97,11 +97,12 @@ def read_genes(
         options = {"lineage": lineage, "frame_interval": frame_interval, "columns": columns, **lining}
         return [replace(read(each, **options), gene=str(gene)) for gene, each in source.items()]
     source = pd.DataFrame(source) if isinstance(source, np.ndarray) else source
-    if lineage is None and not _has_headers(table := read_table(source, label="traces", header=False), columns):
+    table = read_table(source, label="traces", header=False)
+    if lineage is None and not _has_headers(table, columns):
         grid, interval = read_sheet(table, frame_interval)
         names = [str(number + 1) for number in range(len(grid))]
         return [_with_receipt(assemble(grid, names, interval, notes=table.notes, if_together=RELATED, **lining), table)]
-    table = read_table(source, label="traces")
+    table = with_btrack_header(table) or read_table(source, label="traces")
     links = None if lineage is None else read_links(lineage)
 
     def one_gene(rows: Table) -> Traces | Lineage:

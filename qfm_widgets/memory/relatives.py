@@ -29,10 +29,12 @@ _NEARLY_ONE = 1 - 1e-9
 
 
 def cell_means(lineage: Lineage) -> Floats:
-    """NaN for a cell that was seen for under half the usual time, whose mean would tell more of her age."""
+    """NaN for a cell that was seen for under half of a usual cycle, whose mean would tell more of her age."""
     counts = lineage.values.count("frame").to_numpy()
     sums = lineage.values.sum("frame").to_numpy()
-    return np.where(counts >= np.median(counts[counts > 0]) / 2, sums / np.maximum(counts, 1), np.nan)
+    cycles = counts[np.unique(lineage.parents[lineage.parents != NONE])]
+    least = max(1, np.median(cycles) / 2)
+    return np.where(counts >= least, sums / np.maximum(counts, 1), np.nan)
 
 
 def measure_relatives(lineage: Lineage) -> tuple[xr.Dataset, xr.Dataset, list[Note]]:
@@ -66,9 +68,7 @@ def measure_relatives(lineage: Lineage) -> tuple[xr.Dataset, xr.Dataset, list[No
     if len(line) < 2:
         notes.append(remark("undetermined", "Too few cells have a grandmother to measure how long memory lasts."))
     elif table["low"].get("mother-daughter", 0) <= 0:
-        notes.append(
-            remark("undetermined", "Daughters are not clearly like their mothers: there is no memory to time.")
-        )
+        notes.append(remark("undetermined", "Daughters are not clearly like their mothers, so memory cannot be timed."))
     else:
         # Noise in a cell's mean lowers every correlation by one factor, which cancels in this ratio.
         ratios = np.sum(line[1:], axis=0) / np.sum(line[:-1], axis=0)
@@ -87,8 +87,12 @@ def _without_trend(lineage: Lineage) -> Floats:
         means = np.log(means)
     when = lineage.generations if lineage.frame_interval is None else lineage.starts + lineage.lengths // 2
     pieces = min(1 + seen.sum() // _CELLS_TO_A_PIECE, _MOST_PIECES)
-    design = np.column_stack([np.ones(len(when)), Spline.over(when, np.linspace(0, 1, pieces + 1)).steps[when]])
-    return np.round(means - design @ np.linalg.lstsq(design[seen], means[seen])[0], 12)
+    steps = Spline.over(when, np.linspace(0, 1, pieces + 1)).steps[when]
+    # The trend is fitted within families, or a bright family that divides early would be taken for one.
+    columns = pd.DataFrame(np.column_stack([steps, means])[seen])
+    within = (columns - columns.groupby(lineage.ancestors_in(0)[seen]).transform("mean")).to_numpy()
+    scores = means - steps @ np.linalg.lstsq(within[:, :-1], within[:, -1], rcond=1e-8)[0]
+    return np.round(scores - scores[seen].mean(), 12)
 
 
 def _pairs(parents: Ints, up_first: int, up_second: int) -> Ints:

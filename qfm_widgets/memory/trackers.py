@@ -25,6 +25,7 @@ _SIGNAL_HEADERS = (*(header for header in VALUE_HEADERS if header != "y"), "mean
 # What trackers write beside the signal.
 _NOT_SIGNALS = {"", "x", "y", "z", "root", "state", "generation", "dummy", "frame", "family", "gene", "reporter"}
 _NO_PARENT = {"", "0", "-1", "root", "none", "nan", "na", "null", "-"}  # unless a cell has that name
+_BTRACK_COLUMNS = ["ID", "t", "x", "y", "z", "parent", "root", "state", "generation", "dummy"]
 _CHALLENGE_COLUMNS = ["cell", "first frame", "last frame", "parent"]
 
 
@@ -38,6 +39,20 @@ def tables_in_r_file(source: TableLike) -> tuple[Table, dict[str, Table]] | None
     if len(with_parents) != 1 or len(tables) == 1:
         return None
     return tables.pop(with_parents[0]), tables
+
+
+def with_btrack_header(bare: Table) -> Table | None:
+    """btrack's export, from a table that was read with no header; None for any other table.
+
+    btrack writes the objects' own properties, such as their intensity, after its ten columns and without a header.
+    """
+    first_row = bare.frame.iloc[0].tolist()
+    if first_row[: len(_BTRACK_COLUMNS)] != _BTRACK_COLUMNS:
+        return None
+    further = first_row[len(_BTRACK_COLUMNS) :]
+    headers = [*_BTRACK_COLUMNS, *(name or f"property {number}" for number, name in enumerate(further, 1))]
+    bare.log.explain("btrack's export, with its header in row 1")
+    return bare.with_frame(bare.frame.iloc[1:], headers)
 
 
 def read_links(source: TableLike) -> Table:

@@ -63,6 +63,8 @@ def test_btrack(tmp_path):
     }  # fmt: skip
     pd.DataFrame(table).astype(float).to_csv(path := tmp_path / "tracks.csv", sep=" ", index=False)
     assert_same(memory.read(path, frame_interval=1))
+    path.write_text(path.read_text().replace(" gfp", ""))  # as btrack's own exporter leaves it
+    assert_same(memory.read(path, frame_interval=1))
     with pytest.raises(qw.InputError, match="btrack's times count frames"):
         memory.read(path)
 
