@@ -36,7 +36,7 @@ def _intervals(axis: str) -> alt.TopLevelMixin:
 def relatives_panel(relatives: xr.Dataset) -> Panel:
     rows = relatives.to_dataframe().rename(columns={"correlation": "estimate"})
     rows["name"] = [f"{name.capitalize()} ({pairs:,})" for name, pairs in rows["pairs"].items()]
-    caption = "Measured on each cell's mean, less the trend that all share. Brackets count pairs; the 90% intervals count families."
+    caption = "Of the cells' means, less their trend. Brackets count the pairs; the 90% intervals rest on families."
     return interval_panel("Correlation by relation", caption, "Correlation", rows.reset_index(drop=True))
 
 
