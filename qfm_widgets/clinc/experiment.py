@@ -18,7 +18,7 @@ from ..io.margins import is_summary_name
 from ..io.table import Columns
 from .counts import Counts, by_column
 from .design import ROLES, Design
-from .wide import clone_column_of
+from .wide import clone_column_of, note_blanks
 
 
 def is_list_of_tables(counts: Any) -> bool:
@@ -75,7 +75,9 @@ def _entries(table: Table, samples: Samples, columns: Columns) -> pd.DataFrame:
         text = f"Left out {counted(len(unlisted), 'column')} with no row in the sample sheet: {listing(unlisted)}."
         table.log.note(remark("left_out", text))
     table.assign_role("samples", headers)
-    reads = {name: np.nan_to_num(table.numbers(name, blank=True, minimum=0, unit="any")) for name in headers}
+    reads = {name: table.numbers(name, blank=True, minimum=0, unit="any") for name in headers}
+    note_blanks(table, sum(int(np.isnan(values).sum()) for values in reads.values()))
+    reads = {name: np.nan_to_num(values) for name, values in reads.items()}
     if clone_column is None:
         clones = np.array([f"row {row + 1}" for row in range(len(table))], dtype=object)
     else:

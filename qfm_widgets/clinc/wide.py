@@ -46,8 +46,7 @@ def read_wide(table: Table, columns: Columns, by: str | None = None) -> Counts:
         values = np.nan_to_num(values) if blanks else values
         by_type[name] = Column.of(name, values)
         sizes += values
-    if blanks:
-        table.log.note(remark("codes", f"{counted(blanks, 'empty entry was', 'empty entries were')} read as no cells."))
+    note_blanks(table, blanks)
     if clone_column is None:
         return counts_from(table, by_type, len(table), None, design)
     codes, names = clone_levels(table, clone_column, sizes)
@@ -59,6 +58,11 @@ def read_wide(table: Table, columns: Columns, by: str | None = None) -> Counts:
         if np.bincount(codes[named][rows]).max(initial=0) > 1:
             table.rows(named).rows(rows).names(clone_column, unique=True)  # refuses, and names the row
     return counts_from(table, _of_rows(by_type, named), int(named.sum()), names[codes[named]], design)
+
+
+def note_blanks(table: Table, blanks: int) -> None:
+    if blanks:
+        table.log.note(remark("codes", f"{counted(blanks, 'empty entry was', 'empty entries were')} read as no cells."))
 
 
 def clone_column_of(table: Table, columns: Columns) -> str | None:
