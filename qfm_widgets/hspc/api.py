@@ -11,6 +11,7 @@ import xarray as xr
 
 from ..core import (
     NOT_CONVERGED,
+    Floats,
     InputError,
     Note,
     RngLike,
@@ -30,7 +31,7 @@ from .estimation.problem import FlowProblem, pose
 from .estimation.starts import balanced_start, typical_sizes
 from .estimation.uncertainty import bootstrap_refit, profile_limit
 from .flow import METHODS, FlowModel
-from .graph import Floats, Graph, build_graph, read_edges
+from .graph import Graph, build_graph, read_edges
 from .reading import TimeCourse, read
 from .result import FlowFit
 
@@ -123,7 +124,8 @@ def refit(fit: FlowFit, changes: Mapping[str, float] | None = None, *, executor:
     kept = [old.edges[edge] for edge in np.flatnonzero(model.values[old.rate_slots].any(axis=0) | ~touched)]
     structure = {name: fit.settings[name] for name in ("root", "hidden", "logistic", "switch_times")}
     graph = build_graph(*read_edges(kept, None), old.clusters, populations=old.populations, **structure)
-    cut, settings = set(old.names) - set(graph.names), dict(fit.settings)
+    cut = set(old.names) - set(graph.names)
+    settings = dict(fit.settings)
     for option in ("bounds", "fixed", "priors"):
         given = (settings[option] or {}).items()
         settings[option] = {name: value for name, value in given if old.names[old.slots(name)[0]] not in cut} or None
@@ -140,10 +142,12 @@ def profile(fit: FlowFit, *, executor: Executor | None = None) -> FlowFit:
     >>> profile(hspc.example()).estimates.attrs["intervals"]
     'profile likelihood'
     """
-    problem, estimates = _problem_of(fit), fit.estimates
+    problem = _problem_of(fit)
+    estimates = fit.estimates
     weights = fit.model.graph.quantities[1]
     rows = np.flatnonzero(weights[:, problem.free].any(axis=1))
-    value, limits = estimates["value"].to_numpy(), estimates[["lower", "upper"]].to_dataarray().to_numpy().copy()
+    value = estimates["value"].to_numpy()
+    limits = estimates[["lower", "upper"]].to_dataarray().to_numpy().copy()
     scale = np.abs(value) + np.abs(weights) @ problem.floor
     first = np.clip(np.abs(limits - value), 1e-6 * scale, scale)
     tasks = [(sign * weights[row], first[end, row]) for row in rows for end, sign in enumerate((-1, 1))]
@@ -189,15 +193,18 @@ def _fit(
 ) -> FlowFit:
     cells = cells.sel(cluster=graph.clusters)
     course = TimeCourse.of(cells)
-    first, last = float(course.times[0]), float(course.times[-1])
+    first = float(course.times[0])
+    last = float(course.times[-1])
     if not all(first < time < last for time in graph.switch_times):
         raise InputError(f"switch_times must lie between the first and the last day, {first:g} and {last:g}.")
     work = len(course.times) * graph.initial_slots.size * graph.size
     check_limit("time points × series × parameters", work, MAX_JACOBIAN, "Merge clusters, or round the times.")
-    by_paper, model = settings["method"] == "paper", FlowModel(graph, np.ones(graph.size), first, last)
+    by_paper = settings["method"] == "paper"
+    model = FlowModel(graph, np.ones(graph.size), first, last)
     replicated = None if by_paper else noise_from_replicates(course)
     noise = None if by_paper else replicated[0] if replicated else Noise.guess(course)
-    problem, sizes = pose(model, course, settings, noise), typical_sizes(course)
+    problem = pose(model, course, settings, noise)
+    sizes = typical_sizes(course)
     rough = pose(model, course, settings, Noise.guess(course))
     starts = [
         balanced_start(graph, course.times, sizes, problem.limits, stream(seed, 0, start))[problem.free]

@@ -55,7 +55,8 @@ def example(inflamed: bool = False) -> FlowFit:
     model = example_model()
     if inflamed:
         for source, target in (("MPP", "GMP"), ("GMP", "Neutrophil")):  # further divisions pay for doubled exits
-            edge, growth = f"{source}->{target}", f"proliferation {source}"
+            edge = f"{source}->{target}"
+            growth = f"proliferation {source}"
             model = model.edited({edge: 2 * model[edge], growth: model[growth] + model[edge]})
     counts = simulate(model, DAYS, rng=int(inflamed))
     return fit(counts, list(model.graph.edges), starts=2)

@@ -10,10 +10,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..core import InputError, Record, check_choice, check_limit, check_number, listing
+from ..core import Floats, InputError, Record, check_choice, check_limit, check_number, listing
 from ..io import Table, TableLike, check_roles, read_table
 from ..io.entries import as_name
-from .graph import MAX_PHASES, Floats, Graph, build_graph, read_edges
+from .graph import MAX_PHASES, Graph, build_graph, read_edges
 from .solver import integrate
 
 METHODS = ("default", "paper")
@@ -84,7 +84,8 @@ class FlowModel(Record):
         `method="paper"` gives the clock time, on a half-day grid, at which the cluster is nearest to one cell.
         """
         check_choice("method", method, METHODS)
-        graph, start = self.graph, self.start_time
+        graph = self.graph
+        start = self.start_time
         until = self.end_time if until is None else check_number("until", until, start, start + MAX_DAYS, above=True)
         seeded = self.seeded(np.eye(len(graph.clusters))[graph.root_cluster])
         days = np.arange(start, until + 0.25, 0.5) if method == "paper" else np.linspace(start, until, 1025)
@@ -120,7 +121,8 @@ class FlowModel(Record):
         self, baseline: "FlowModel", elapsed: ArrayLike | None = None, *, ablated: str | Iterable[str] = ()
     ) -> xr.DataArray:
         """Each cluster's size over its size in `baseline`, by days elapsed. It follows the last population."""
-        graph, days = self.graph, self._days_after(elapsed)
+        graph = self.graph
+        days = self._days_after(elapsed)
         after = self.knocked_out(ablated).solve(days).to_numpy()[:, -1] * ~graph.members(ablated)
         with np.errstate(all="ignore"):
             ratio = (after @ graph.membership) / (baseline.solve(days).to_numpy()[:, -1] @ graph.membership)
@@ -129,7 +131,8 @@ class FlowModel(Record):
 
     def knocked_out(self, compartments: str | Iterable[str]) -> "FlowModel":
         """The model in which the compartments feed no other. Their own sizes then count cells that were lost."""
-        graph, values = self.graph, self.values.copy()
+        graph = self.graph
+        values = self.values.copy()
         for edge in np.flatnonzero(graph.members(compartments)[graph.source]):
             values[graph.proliferation_slots[:, graph.source[edge]]] -= values[graph.rate_slots[:, edge]]
             values[graph.rate_slots[:, edge]] = 0
@@ -197,7 +200,8 @@ def residence_from_loss(loss: Floats) -> Floats:
 
 def natural_limits(graph: Graph, max_rate: float = MAX_RATE) -> tuple[Floats, Floats]:
     """The least and the greatest value of each parameter that make sense."""
-    lower, upper = np.zeros(graph.size), np.full(graph.size, float(max_rate))
+    lower = np.zeros(graph.size)
+    upper = np.full(graph.size, float(max_rate))
     lower[graph.proliferation_slots] = -max_rate
     lower[graph.logistic_slots[:, 1]] = 1e-9
     upper[graph.logistic_slots[:, 1]] = upper[graph.initial_slots] = np.inf
@@ -245,8 +249,10 @@ def flow_model(
     end_time = start_time + 365 if end_time is None else end_time
     end_time = check_number("end_time", end_time, start_time, start_time + MAX_DAYS, above=True)
 
-    rows, edge_rows = [names.index(name) for name in graph.compartments], [pairs.index(e) for e in graph.edges]
-    values, phases = np.ones(graph.size), len(graph.switch_times) + 1
+    rows = [names.index(name) for name in graph.compartments]
+    edge_rows = [pairs.index(e) for e in graph.edges]
+    values = np.ones(graph.size)
+    phases = len(graph.switch_times) + 1
     values[graph.rate_slots] = _by_phase(links, "rate", phases, columns)[:, edge_rows]
     values[graph.proliferation_slots] = _by_phase(table, "net_proliferation", phases, columns)[:, rows]
     values[graph.initial_slots] = [table.numbers(column)[rows] for column in populations.values()]

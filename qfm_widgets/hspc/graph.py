@@ -3,20 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order
 
-from ..core import InputError, Record, check_limit, check_number, listing, natural_order
+from ..core import Bools, Floats, InputError, Ints, Record, check_limit, check_number, listing, natural_order
 from ..io import Table, TableLike, read_table
 from ..io.entries import as_name
-
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
 
 MAX_COMPARTMENTS = 100
 MAX_EDGES = 400
@@ -52,11 +48,11 @@ class Graph(Record):
         return {"population": pd.Index(self.populations), "compartment": pd.Index(self.compartments)}
 
     @cached_property
-    def source(self) -> Indices:
+    def source(self) -> Ints:
         return np.array([self.compartments.index(source) for source, _ in self.edges], dtype=np.intp)
 
     @cached_property
-    def target(self) -> Indices:
+    def target(self) -> Ints:
         return np.array([self.compartments.index(target) for _, target in self.edges], dtype=np.intp)
 
     @cached_property
@@ -78,34 +74,35 @@ class Graph(Record):
 
         A logistic cluster's total is given, so whatever its other members gain the remainder loses.
         """
-        size, root = len(self.compartments), self.compartments.index(self.root)
+        size = len(self.compartments)
+        root = self.compartments.index(self.root)
         effect = np.eye(size + 1, size)
         if self.logistic:
             effect[:, root] -= np.append(self.in_root, -1.0)
         return effect
 
     @cached_property
-    def _phase_slots(self) -> Indices:
+    def _phase_slots(self) -> Ints:
         phases = len(self.switch_times) + 1
         return np.arange(phases * (len(self.edges) + len(self.compartments) + 2)).reshape(phases, -1)
 
     @property
-    def rate_slots(self) -> Indices:
+    def rate_slots(self) -> Ints:
         """(phase, edge) positions in the vector of values."""
         return self._phase_slots[:, : len(self.edges)]
 
     @property
-    def proliferation_slots(self) -> Indices:
+    def proliferation_slots(self) -> Ints:
         """(phase, compartment)"""
         return self._phase_slots[:, len(self.edges) : -2]
 
     @property
-    def logistic_slots(self) -> Indices:
+    def logistic_slots(self) -> Ints:
         """(phase, 2): the logistic rate and the capacity."""
         return self._phase_slots[:, -2:]
 
     @cached_property
-    def initial_slots(self) -> Indices:
+    def initial_slots(self) -> Ints:
         """(population, compartment)"""
         shape = len(self.populations), len(self.compartments)
         return self._phase_slots.size + np.arange(shape[0] * shape[1]).reshape(shape)
@@ -115,7 +112,7 @@ class Graph(Record):
         return self._phase_slots.size + self.initial_slots.size
 
     @cached_property
-    def used(self) -> NDArray[np.bool_]:
+    def used(self) -> Bools:
         """Which values enter the dynamics."""
         used = np.ones(self.size, dtype=bool)
         root = self.compartments.index(self.root)
@@ -161,7 +158,7 @@ class Graph(Record):
             raise InputError(f"The model has no parameter {name!r}. Its parameters have names such as {examples}.")
         return found
 
-    def members(self, names: str | Iterable[str]) -> NDArray[np.bool_]:
+    def members(self, names: str | Iterable[str]) -> Bools:
         """The compartments that the names of compartments or clusters stand for."""
         wanted = {as_name(name) for name in (names if np.iterable(names) and not isinstance(names, str) else [names])}
         if unknown := wanted - {*self.compartments, *self.observed_as}:
@@ -170,9 +167,10 @@ class Graph(Record):
         return np.array([bool(wanted & {*pair}) for pair in zip(self.compartments, self.observed_as, strict=True)])
 
     @cached_property
-    def reached(self) -> Indices:
+    def reached(self) -> Ints:
         """The compartments that cells of the root's cluster can reach, nearest first."""
-        size, seeds = len(self.compartments), np.flatnonzero(self.in_root)
+        size = len(self.compartments)
+        seeds = np.flatnonzero(self.in_root)
         ends = np.append(self.source, np.full(len(seeds), size)), np.append(self.target, seeds)
         links = coo_array((np.ones(len(ends[0])), ends), shape=(size + 1, size + 1))
         return breadth_first_order(links.tocsr(), size, return_predecessors=False)[1:].astype(np.intp)

@@ -8,7 +8,18 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core import Floats, Ints, Note, check_limit, counted, input_repr, is_simulated, listing, natural_order, remark
+from ..core import (
+    Floats,
+    Ints,
+    Note,
+    check_limit,
+    counted,
+    input_repr,
+    is_simulated,
+    listing,
+    natural_order,
+    remark,
+)
 from ..io import Table, TableLike, check_roles, read_table
 from ..io.labels import check_spelling, type_levels
 from ..io.table import Columns

@@ -8,9 +8,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..core import InputError, Result
+from ..core import Floats, InputError, Ints, Result
 from .flow import FlowModel, residence_from_loss
-from .graph import Floats, Indices
 from .reading import counts_frame
 from .solver import integrate
 
@@ -55,7 +54,8 @@ class FlowFit(Result):
     @cached_property
     def edges(self) -> xr.Dataset:
         """Source, target, rate, its interval, whether it is determined, and the flux as each phase ends."""
-        graph, rates = self.model.graph, self._estimates(self.model.graph.rate_slots)
+        graph = self.model.graph
+        rates = self._estimates(self.model.graph.rate_slots)
         ends = [*np.nextafter(graph.switch_times, -np.inf), self.model.end_time]
         columns = {
             "source": np.tile(np.array(graph.compartments)[graph.source], len(ends)),
@@ -69,8 +69,10 @@ class FlowFit(Result):
     @cached_property
     def compartments(self) -> xr.Dataset:
         """Net proliferation and residence time, with their intervals."""
-        graph, slots = self.model.graph, self.model.graph.proliferation_slots
-        growth, loss = self._estimates(slots), self._estimates(graph.size + np.arange(slots.size))
+        graph = self.model.graph
+        slots = self.model.graph.proliferation_slots
+        growth = self._estimates(slots)
+        loss = self._estimates(graph.size + np.arange(slots.size))
         used = graph.used[slots.ravel()]
         ends = {"": "value", "_lower": "lower", "_upper": "upper"}
         rates = {f"net_proliferation{end}": np.where(used, growth[key], np.nan) for end, key in ends.items()}
@@ -83,17 +85,20 @@ class FlowFit(Result):
     @cached_property
     def journeys(self) -> xr.Dataset:
         """`model.journey_times()` with intervals from the curvature."""
-        model, graph = self.model, self.model.graph
-        days, seeded = model.journey_times(), model.seeded(np.eye(len(graph.clusters))[graph.root_cluster])
-        rates, root = np.flatnonzero(graph.used[: graph.initial_slots[0, 0]]), np.flatnonzero(graph.in_root)
-        free, slots = (
-            np.append(rates, seeded.graph.initial_slots[0, root]),
-            np.append(rates, graph.initial_slots[-1, root]),
-        )
+        model = self.model
+        graph = self.model.graph
+        days = model.journey_times()
+        seeded = model.seeded(np.eye(len(graph.clusters))[graph.root_cluster])
+        rates = np.flatnonzero(graph.used[: graph.initial_slots[0, 0]])
+        root = np.flatnonzero(graph.in_root)
+        free = np.append(rates, seeded.graph.initial_slots[0, root])
+        slots = np.append(rates, graph.initial_slots[-1, root])
         # The one cell is split over the root's compartments as the fitted starting sizes are.
-        chain, whole = np.eye(len(free)), max(model.values[slots[len(rates) :]].sum(), 1e-9)
+        chain = np.eye(len(free))
+        whole = max(model.values[slots[len(rates) :]].sum(), 1e-9)
         chain[len(rates) :, len(rates) :] = (np.eye(len(root)) - seeded.values[free[len(rates) :], None]) / whole
-        error, arrived = np.zeros(len(days)), np.flatnonzero(days.to_numpy() > 0)
+        error = np.zeros(len(days))
+        arrived = np.flatnonzero(days.to_numpy() > 0)
         elapsed, place = np.unique(np.outer(days[arrived], [1, 1.001]).ravel(), return_inverse=True)
         sizes, slopes = integrate(seeded.graph, seeded.values, model.start_time, model.start_time + elapsed, free)
         for cluster, (at, after) in zip(arrived, place.reshape(-1, 2), strict=True):
@@ -109,7 +114,8 @@ class FlowFit(Result):
 
         By default they are those of a typical (median) animal; the paper's method fits means.
         """
-        model, graph = self.model, self.model.graph
+        model = self.model
+        graph = self.model.graph
         days = np.unique(model.checked_days(times))
         free = np.flatnonzero(np.diag(self.covariance) > 0)
         sizes, slopes = integrate(graph, model.values, model.start_time, days, free)
@@ -119,7 +125,8 @@ class FlowFit(Result):
             reach = self.cutoff * self._error(graph.membership.T @ slopes.mT, free)
             offset = np.maximum(reach - cells, 0) + 1e-9
             factor = np.exp(reach / (cells + offset))
-            lower, upper = ((cells + offset) / factor - offset).clip(0), (cells + offset) * factor - offset
+            lower = ((cells + offset) / factor - offset).clip(0)
+            upper = (cells + offset) * factor - offset
         else:
             drawn = [integrate(graph, values, model.start_time, days)[0] @ graph.membership for values in self.draws]
             lower, upper = np.nanquantile(drawn, _BAND, axis=0)
@@ -133,10 +140,10 @@ class FlowFit(Result):
         tables["edges"] = tables["edges"].drop(columns="edge")
         return tables | {"curves": self.curves().to_dataframe().reset_index(), "counts": counts_frame(self.counts)}
 
-    def _error(self, slopes: Floats, slots: Indices) -> Floats:
+    def _error(self, slopes: Floats, slots: Ints) -> Floats:
         return np.sqrt(np.abs(((slopes @ self.covariance[np.ix_(slots, slots)]) * slopes).sum(axis=-1)))
 
-    def _estimates(self, rows: Indices) -> dict[str, Floats]:
+    def _estimates(self, rows: Ints) -> dict[str, Floats]:
         return {str(name): column.to_numpy()[rows.ravel()] for name, column in self.estimates.items()}
 
     def _by_phase(self, dim: str, columns: dict[str, np.ndarray], units: dict[str, str]) -> xr.Dataset:

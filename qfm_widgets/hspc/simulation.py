@@ -32,8 +32,10 @@ def simulate(
     >>> simulate(hspc.example_model(), [3, 30], animals=2, rng=0).shape
     (40, 5)
     """
-    random, graph = stream(seed_from(rng)), model.graph
-    animals, sequenced = check_count("animals", animals, 1), check_count("sequenced", sequenced, 1, 1e12)
+    random = stream(seed_from(rng))
+    graph = model.graph
+    animals = check_count("animals", animals, 1)
+    sequenced = check_count("sequenced", sequenced, 1, 1e12)
     check_limit("animals", animals * np.size(times), MAX_ANIMALS, "Simulate fewer.")
     solved = model.solve(times)
     if not (np.abs(solved) < MAX_CELLS).all():

@@ -10,8 +10,9 @@ import math
 
 import numpy as np
 
+from ..core import Floats, Ints
 from ..core.jit import kernel, vector_kernel
-from .graph import Floats, Graph, Indices
+from .graph import Graph
 
 _TERMS = 6  # of a quintic
 _TAYLOR_TERMS = 13  # enough for double precision at a norm of one half
@@ -30,7 +31,7 @@ _NO_SLOTS = np.empty(0, dtype=np.intp)
 
 
 def integrate(
-    graph: Graph, values: Floats, start: float, times: Floats, free: Indices = _NO_SLOTS
+    graph: Graph, values: Floats, start: float, times: Floats, free: Ints = _NO_SLOTS
 ) -> tuple[Floats, Floats]:
     """Sizes (time, population, compartment) at rising `times`, and their derivatives by the `free` values
     (time, population, free, compartment). Sizes that overflow are not finite.
@@ -49,7 +50,8 @@ def _product(left: Floats, right: Floats, out: Floats) -> None:
 @vector_kernel
 def _first_step(generator: Floats, inputs: Floats, step: float, exponential: Floats, responses: Floats) -> None:
     """exp(step × generator), and the response to each input row driven by each power of the step's fraction."""
-    size, rows = len(generator), len(inputs)
+    size = len(generator)
+    rows = len(inputs)
     scratch = np.zeros((size, size))
     for order in range(_TAYLOR_TERMS, -1, -1):
         for i in range(size):
@@ -68,15 +70,18 @@ def _first_step(generator: Floats, inputs: Floats, step: float, exponential: Flo
 
 @vector_kernel
 def _double_step(exponential: Floats, responses: Floats) -> tuple[Floats, Floats]:
-    squared, doubled = np.zeros(exponential.shape), np.zeros(responses.shape)
+    squared = np.zeros(exponential.shape)
+    doubled = np.zeros(responses.shape)
     _product(exponential, exponential, squared)
     _product(responses, exponential, doubled)
     rows = len(responses) // _TERMS
     for j in range(_TERMS):
         for i in range(j + 1):
-            weight, shrink = _BINOMIAL[j, i], 0.5**j if i == j else 1.0
+            weight = _BINOMIAL[j, i]
+            shrink = 0.5**j if i == j else 1.0
             for row in range(rows):
-                old, new = responses[i * rows + row], doubled[j * rows + row]
+                old = responses[i * rows + row]
+                new = doubled[j * rows + row]
                 for k in range(len(old)):
                     new[k] = (new[k] + weight * old[k]) * shrink
     return squared, doubled
@@ -101,9 +106,10 @@ def _logistic_drive(total: float, rate: float, capacity: float, step: float, dri
 
 @vector_kernel
 def _add_logistic(
-    before: Floats, after: Floats, in_root: Floats, responses: Floats, drive: Floats, free: Indices, rate_slot: int
+    before: Floats, after: Floats, in_root: Floats, responses: Floats, drive: Floats, free: Ints, rate_slot: int
 ) -> None:
-    size, rows = len(in_root), len(responses) // _TERMS
+    size = len(in_root)
+    rows = len(responses) // _TERMS
     fed = np.zeros((4, size))
     for kind in range(4):
         for j in range(_TERMS):
@@ -131,12 +137,15 @@ def _state_quintic(
 ) -> Floats:
     """(power, compartment): the state over one step, from its value and two derivatives at both ends."""
     size = len(generator)
-    ends, quintic = np.zeros((_TERMS, size)), np.zeros((_TERMS, size))
+    ends = np.zeros((_TERMS, size))
+    quintic = np.zeros((_TERMS, size))
     for i in range(size):
-        ends[0, i], ends[3, i] = before[0, i], after[0, i]
+        ends[0, i] = before[0, i]
+        ends[3, i] = after[0, i]
     for end in range(2):
         for order in range(2):
-            row, fed = 3 * end + order, drive[end * (_TERMS - 1), 4 * order] * (step if order else 1.0)
+            row = 3 * end + order
+            fed = drive[end * (_TERMS - 1), 4 * order] * (step if order else 1.0)
             _product(ends[row : row + 1], generator, ends[row + 1 : row + 2])
             for i in range(size):
                 ends[row + 1, i] = step * (ends[row + 1, i] + fed * effect[size, i])
@@ -149,9 +158,10 @@ def _state_quintic(
 
 @vector_kernel
 def _add_rate_terms(
-    after: Floats, quintic: Floats, responses: Floats, source: Indices, target: Indices, free: Indices, first_slot: int
+    after: Floats, quintic: Floats, responses: Floats, source: Ints, target: Ints, free: Ints, first_slot: int
 ) -> None:
-    size, edges = after.shape[1], len(source)
+    size = after.shape[1]
+    edges = len(source)
     for column in range(len(free)):
         slot = free[column] - first_slot
         if not 0 <= slot < edges + size:
@@ -159,15 +169,18 @@ def _add_rate_terms(
         origin = source[slot] if slot < edges else slot - edges
         gainer, leaves = (target[slot], 1.0) if slot < edges else (origin, 0.0)
         for j in range(_TERMS):
-            weight, gain, loss = quintic[j, origin], j * (size + 1) + gainer, j * (size + 1) + origin
+            weight = quintic[j, origin]
+            gain = j * (size + 1) + gainer
+            loss = j * (size + 1) + origin
             for i in range(size):
                 after[column + 1, i] += weight * (responses[gain, i] - leaves * responses[loss, i])
 
 
 @kernel
-def _fill_generator(block: Floats, source: Indices, target: Indices, effect: Floats, generator: Floats) -> float:
+def _fill_generator(block: Floats, source: Ints, target: Ints, effect: Floats, generator: Floats) -> float:
     """Write one phase's matrix, and return its norm."""
-    size, norm = len(generator), 0.0
+    size = len(generator)
+    norm = 0.0
     for origin in range(size):
         for i in range(size):
             generator[origin, i] = block[len(source) + origin] * effect[origin, i]
@@ -185,20 +198,21 @@ def _fill_generator(block: Floats, source: Indices, target: Indices, effect: Flo
 @kernel
 def _propagate(
     values: Floats,
-    source: Indices,
-    target: Indices,
+    source: Ints,
+    target: Ints,
     effect: Floats,
     in_root: Floats,
     switches: Floats,
     start: float,
     times: Floats,
-    free: Indices,
+    free: Ints,
     out: Floats,
 ) -> None:
     _, populations, rows, size = out.shape
     width = len(source) + size + 2
     logistic = False
-    state, moved = np.zeros((populations * rows, size)), np.zeros((populations * rows, size))
+    state = np.zeros((populations * rows, size))
+    moved = np.zeros((populations * rows, size))
     for i in range(size):
         logistic |= effect[size, i] != 0
         for population in range(populations):
@@ -207,19 +221,29 @@ def _propagate(
             for column in range(len(free)):
                 state[population * rows + column + 1, i] = 1.0 if free[column] == slot else 0.0
     inputs = effect[0 if len(free) else size :]
-    generator, exponential = np.zeros((size, size)), np.zeros((size, size))
-    responses, drive = np.zeros((_TERMS * len(inputs), size)), np.zeros((_TERMS, 5))
+    generator = np.zeros((size, size))
+    exponential = np.zeros((size, size))
+    responses = np.zeros((_TERMS * len(inputs), size))
+    drive = np.zeros((_TERMS, 5))
     totals = np.zeros(populations)
-    phase, now, began, span, steps = -1, start, start, 0.0, 1
+    phase = -1
+    now = start
+    began = start
+    span = 0.0
+    steps = 1
     rate = capacity = norm = 0.0
     for index in range(len(times)):
         while now < times[index]:
             if phase < 0 or now >= switches[phase]:
-                phase, began, span = phase + 1, now, 0.0
+                phase = phase + 1
+                began = now
+                span = 0.0
                 norm = _fill_generator(values[phase * width :], source, target, effect, generator)
-                rate, capacity = values[(phase + 1) * width - 2], values[(phase + 1) * width - 1]
+                rate = values[(phase + 1) * width - 2]
+                capacity = values[(phase + 1) * width - 1]
                 continue
-            end, done = min(times[index], switches[phase]), 0
+            end = min(times[index], switches[phase])
+            done = 0
             while done < steps:
                 pace = 0.0  # how fast the logistic root can change
                 for population in range(populations if logistic else 0):
@@ -228,7 +252,8 @@ def _propagate(
                         totals[population] += state[population * rows, i] * in_root[i]
                     pace = max(pace, abs(rate) * max(1.0, 2 * totals[population] / capacity))
                 if done == 0 and abs(end - now - span) > 1e-12 * span:  # else the last exponential still serves
-                    span, steps = end - now, 1
+                    span = end - now
+                    steps = 1
                     while span * max(norm, pace) > 0.5 * steps and steps < 2**50:
                         steps *= 2
                     _first_step(generator, inputs, span / steps, exponential, responses)
@@ -239,10 +264,12 @@ def _propagate(
                     if len(free) and now - began + done * span / steps < 4 * span / steps:
                         break  # the quintic must still follow the transient
                     exponential, responses = _double_step(exponential, responses)
-                    done, steps = done // 2, steps // 2
+                    done = done // 2
+                    steps = steps // 2
                 _product(state, exponential, moved)
                 for population in range(populations):
-                    before, after = state[population * rows :], moved[population * rows :]
+                    before = state[population * rows :]
+                    after = moved[population * rows :]
                     if logistic:
                         _logistic_drive(totals[population], rate, capacity, span / steps, drive)
                         _add_logistic(before, after, in_root, responses, drive, free, (phase + 1) * width - 2)

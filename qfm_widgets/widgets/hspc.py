@@ -35,7 +35,11 @@ from .rules import Values
 from .state import Milestone, State
 from .view import View
 
-FLOW, WHAT_IF, FIT, COMPARE, TRAJECTORY = "Flow", "What if", "Fit", "Compare", "Trajectory"
+FLOW = "Flow"
+WHAT_IF = "What if"
+FIT = "Fit"
+COMPARE = "Compare"
+TRAJECTORY = "Trajectory"
 _MOST_CELLS = 1e18  # a whale has about 1e17
 
 
@@ -107,7 +111,8 @@ class HspcWidget(AnalysisWidget):
     @button("Add edge", tabs=[WHAT_IF])
     def add_edge(self, state: State) -> Values:
         """Add the chosen edge, at the rate that it had before it was cut or at a tenth of its source's other exits."""
-        model, name = edited_model(state), chosen_edge(state)
+        model = edited_model(state)
+        name = chosen_edge(state)
         if name in model.graph.names and model[name] > 0:
             raise InputError("That edge is there already. Move its slider, or choose other ends.")
         exits = sum(model[f"{a}->{b}"] for a, b in model.graph.edges if a == state.source)
@@ -117,7 +122,8 @@ class HspcWidget(AnalysisWidget):
     @button("Cut edge", tabs=[WHAT_IF])
     def cut_edge(self, state: State) -> Values:
         """Set the chosen edge's rate to zero."""
-        graph, edge = edited_model(state).graph, chosen_edge(state)
+        graph = edited_model(state).graph
+        edge = chosen_edge(state)
         names = {edge}
         if (state.source, state.target) in graph.edges:
             names |= {graph.names[slot] for slot in graph.slots(edge)}
@@ -185,7 +191,8 @@ class HspcWidget(AnalysisWidget):
             names = ("time", "source", "target", "add_edge", "cut_edge", "reset", "ablated", "rates")
             return needs_fit | {name: {"hidden": True} for name in names}
         model = model_in(state)
-        graph, span = model.graph, model.end_time - model.start_time
+        graph = model.graph
+        span = model.end_time - model.start_time
         compartments = [graph.compartments[index] for index in graph.reached]
         if isinstance(state.result, FlowFit):
             needs_fit = _reasons_against(state)
@@ -213,7 +220,8 @@ class HspcWidget(AnalysisWidget):
         return {FLOW: self._flow, WHAT_IF: self._what_if, FIT: self._fit, COMPARE: self._compare}[state.tab](state)
 
     def _style(self, state: State, *others: FlowModel) -> GraphStyle:
-        model, given = model_in(state), state.positions
+        model = model_in(state)
+        given = state.positions
 
         def place() -> np.ndarray:
             return layout.layered(model.graph) if given is None else layout.embedded(model.graph, given)
@@ -226,15 +234,19 @@ class HspcWidget(AnalysisWidget):
         return self.memo("courses", [state.result], lambda: courses.course_tables(flow_in(state)))
 
     def _flow(self, state: State) -> View:
-        flow, style = flow_in(state), self._style(state)
+        flow = flow_in(state)
+        style = self._style(state)
         graph = flow_graph("Flow graph", model_of(flow), state.time, style, doubtful=_doubtful(flow, state.time))
         course = courses.time_course(self._courses(state), default_cluster(state), state.time, style.height)
         charts = (estimates.journey_times, estimates.residence_times)
         return View([graph, course, *self.memo("times", [flow], lambda: [draw({"": flow}) for draw in charts])])
 
     def _what_if(self, state: State) -> View:
-        baseline, style, edited = model_in(state), self._style(state), edited_model(state)
-        model, gone = edited.knocked_out(state.ablated), edited.graph.members(state.ablated)
+        baseline = model_in(state)
+        style = self._style(state)
+        edited = edited_model(state)
+        model = edited.knocked_out(state.ablated)
+        gone = edited.graph.members(state.ablated)
 
         days = courses.drawn_days(baseline)
         last_day = _last_sound_day(model, days)
@@ -279,7 +291,8 @@ class HspcWidget(AnalysisWidget):
         )
 
     def _compare(self, state: State) -> View:
-        result, other = state.result, state.other
+        result = state.result
+        other = state.other
         flows: Flows
         if isinstance(result, ChangeSearch):
             flows = {"baseline": result.baseline, "perturbed": result.model}

@@ -69,7 +69,8 @@ def focus(state: State) -> str:
 def rate_sliders(state: State) -> dict[str, dict[str, Any]]:
     """A slider for every rate and for the edge about to be added; those of the selected cluster are shown."""
     model = model_in(state)
-    graph, fitted = model.graph, rates_of(model)
+    graph = model.graph
+    fitted = rates_of(model)
     own = [name for name, seen in zip(graph.compartments, graph.observed_as, strict=True) if seen == focus(state)]
     shown = {f"proliferation {name}" for name in own} | {f"{a}->{b}" for a in own for b in graph.compartments}
     items = {}

@@ -50,7 +50,8 @@ def course_tables(result: FlowFit | FlowModel) -> dict[str, pd.DataFrame]:
 def time_course(tables: dict[str, pd.DataFrame], cluster: str, time: float, height: int) -> Panel:
     """The selected cluster, or else `cluster`. The browser picks the rows, so a click works in a report too."""
     meaning = "Dots are animals, lines the fit, and bands its 95% range." if len(tables["dots"]) else "The model."
-    caption, params = f"{meaning} Click a disc for another cluster.", {"fallback": cluster, "now": time}
+    caption = f"{meaning} Click a disc for another cluster."
+    params = {"fallback": cluster, "now": time}
     populations = tuple(tables["curves"]["population"].unique())
     return Panel("Time course", caption, _time_course, tables, (populations,), params, span=0.44, height=height - 40)
 
@@ -65,7 +66,8 @@ def all_courses(tables: dict[str, pd.DataFrame], graph: Graph) -> Panel:
 
 def ticks_at(values: Iterable[float], spec: str, **options: Any) -> alt.Axis:
     """An axis that labels each of these ticks; left alone, a log axis skips some and gives all one prefix."""
-    ticks, labels = list(values), f"format(datum.value, '{spec}')"
+    ticks = list(values)
+    labels = f"format(datum.value, '{spec}')"
     return alt.Axis(values=ticks, tickCount=len(ticks), labelExpr=labels, labelOverlap="greedy", **options)
 
 

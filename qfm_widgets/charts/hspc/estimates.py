@@ -23,7 +23,8 @@ def rates(flows: Flows, span: float = 0.5) -> Panel:
     def rows(flow: FlowFit | FlowModel) -> pd.DataFrame:
         graph = model_of(flow).graph
         order = np.argsort(np.argsort(graph.reached)[graph.source], kind="stable")
-        slots, phases = graph.rate_slots[:, order].ravel(), len(graph.rate_slots)
+        slots = graph.rate_slots[:, order].ravel()
+        phases = len(graph.rate_slots)
         table = _estimates(flow, slots).assign(value=model_of(flow).values[slots])
         return table.assign(
             name=[" → ".join(graph.edges[edge]) for edge in order] * phases,
@@ -36,7 +37,8 @@ def rates(flows: Flows, span: float = 0.5) -> Panel:
 
 def residence_times(flows: Flows, span: float = 0.5) -> Panel:
     def rows(flow: FlowFit | FlowModel) -> pd.DataFrame:
-        model, graph = model_of(flow), model_of(flow).graph
+        model = model_of(flow)
+        graph = model_of(flow).graph
         phases = len(graph.rate_slots)
         picked = (np.arange(phases)[:, None] * len(graph.compartments) + graph.reached).ravel()
         table = pd.DataFrame({"value": np.ravel([model.residence_times(t) for t in (-np.inf, *graph.switch_times)])})
@@ -108,7 +110,8 @@ def _panel(title: str, axis: str, remark: str, flows: Flows, rows: Any, span: fl
 
 def _intervals(title: str, series: tuple[str, ...], ticks: tuple[int, ...]) -> Any:
     values = [float(f"{tick}e{power}") for power in range(-9, 7) for tick in ticks]
-    axis, scale = ticks_at(values, ",~g", grid=True), alt.Scale(type="log", nice=False, padding=10)
+    axis = ticks_at(values, ",~g", grid=True)
+    scale = alt.Scale(type="log", nice=False, padding=10)
     colours = colour_scale(dict(zip(series, (BLUE, ORANGE, GREEN, PINK, *PALETTE[4:]), strict=False)))
     colour = alt.Color("series:N", scale=colours, title=None, legend=alt.Legend() if len(series) > 1 else None)
     base = chart("rows").encode(

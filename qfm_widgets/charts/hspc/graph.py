@@ -8,8 +8,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ...core import Floats
 from ...hspc import FlowModel
-from ...hspc.graph import Floats
 from ..panel import Panel, chart, if_picked
 from ..theme import DIVERGING, INK, MUTED, PAPER, RED, SEQUENTIAL
 
@@ -30,11 +30,16 @@ class GraphStyle:
 
     @classmethod
     def of(cls, places: Floats, *models: FlowModel) -> "GraphStyle":
-        cells, flux, share, stays = 1e-9, 1e-9, 1e-9, [10.0]
+        cells = 1e-9
+        flux = 1e-9
+        share = 1e-9
+        stays = [10.0]
         for model in models:
             sizes = np.nan_to_num(model.solve().to_numpy()).clip(0)
-            totals, rates = sizes.sum(axis=1), model.values[model.graph.rate_slots].max(axis=0)
-            cells, flux = max(cells, totals.max()), max(flux, (rates * totals[:, model.graph.source]).max())
+            totals = sizes.sum(axis=1)
+            rates = model.values[model.graph.rate_slots].max(axis=0)
+            cells = max(cells, totals.max())
+            flux = max(flux, (rates * totals[:, model.graph.source]).max())
             seen = sizes @ model.graph.membership
             share = max(share, (seen[:, 0] / np.maximum(seen.sum(axis=1), 1e-9)).max())
             stays += [days for days in model.residence_times().values.tolist() if days < model.end_time * 3]
@@ -68,9 +73,11 @@ def flow_graph(
     span: float = 0.56,
 ) -> Panel:
     """With a `baseline`, colour shows size against it. `doubtful` marks edges, and `gone` compartments."""
-    graph, time = model.graph, float(np.clip(time, model.start_time, model.end_time))
+    graph = model.graph
+    time = float(np.clip(time, model.start_time, model.end_time))
     sizes = np.nan_to_num(model.solve([time]).to_numpy()[0], nan=1e300).clip(0, 1e300) * ~np.asarray(gone)
-    cells, stay = sizes.sum(axis=0), model.residence_times(time).to_numpy()
+    cells = sizes.sum(axis=0)
+    stay = model.residence_times(time).to_numpy()
     two = len(sizes) == 2 and baseline is None
     share = sizes[0] / np.maximum(cells, 1e-9)
     nodes = pd.DataFrame(
@@ -90,7 +97,8 @@ def flow_graph(
     if baseline is not None:
         nodes["shade"] = (cells / np.maximum(baseline.solve([time]).to_numpy()[0].sum(axis=0), 1e-9)).clip(1 / 4, 4)
     rate = model.values[graph.rate_slots[model.phase(time)]]
-    flux, present = rate * cells[graph.source], set(graph.edges)
+    flux = rate * cells[graph.source]
+    present = set(graph.edges)
     ends = nodes[["name", "across", "down", "radius"]]
     edges = pd.DataFrame(
         {

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ...core import listing
-from ...hspc.graph import Floats, Graph
+from ...core import Floats, listing
+from ...hspc.graph import Graph
 from ...io import TableLike, read_table
 
 
@@ -44,10 +44,12 @@ def embedded(graph: Graph, positions: TableLike) -> Floats:
 
 def _columns(graph: Graph) -> np.ndarray:
     """The longest path from the root, over the edges that point away from it."""
-    rank, column = np.argsort(graph.reached), np.zeros(len(graph.compartments), dtype=int)
+    rank = np.argsort(graph.reached)
+    column = np.zeros(len(graph.compartments), dtype=int)
     inner = (graph.in_root[graph.source] * graph.in_root[graph.target]) > 0
     for edge in np.argsort(rank[graph.source], kind="stable"):
-        source, target = graph.source[edge], graph.target[edge]
+        source = graph.source[edge]
+        target = graph.target[edge]
         if rank[source] < rank[target] and not (inner[edge] and column[target]):
             column[target] = max(column[target], column[source] + 1)
     return column
@@ -64,7 +66,8 @@ def _moved(places: Floats, node: int, row: int) -> Floats:
 def _clutter(graph: Graph, places: Floats, rows: int) -> float:
     """Crossings, arrows through discs, discs too close, and steep arrows."""
     points = places[:, 0] * 3 + 1j * places[:, 1]
-    start, along = points[graph.source, None], (points[graph.target] - points[graph.source])[:, None]
+    start = points[graph.source, None]
+    along = (points[graph.target] - points[graph.source])[:, None]
     local = (points - start) / along  # (edge, node): along the edge from 0 to 1, and across it
     straddles = local.imag[:, graph.source] * local.imag[:, graph.target] < -1e-9
     grazed = (np.abs(local.real - 0.5) < 0.45) & (np.abs(local.imag * along) < 0.8)

@@ -86,7 +86,8 @@ def load(part: str = "model", *, as_published: bool = False) -> Any:
 
 def _model() -> FlowModel:
     best = np.loadtxt(fetch("hspc", "best.txt"), delimiter=",")
-    rates, names = np.loadtxt(fetch("hspc", "differentiation_matrix.txt")), np.array(_COMPARTMENTS)
+    rates = np.loadtxt(fetch("hspc", "differentiation_matrix.txt"))
+    names = np.array(_COMPARTMENTS)
     source, target = np.nonzero(rates)
     unlabelled, ratio, _, proliferation, logistic, _ = np.split(best, np.cumsum([22, 22, len(source), 21, 2]))
     clusters = {

@@ -6,14 +6,13 @@ from typing import TypeAlias
 import numpy as np
 import xarray as xr
 
-from ...core import InputError, Note, caution, check_choice, listing
+from ...core import Floats, InputError, Ints, Note, caution, check_choice, listing
 from ...io import TableLike
 from ..estimation.noise import Noise, noise_from_replicates
 from ..estimation.objective import OverRoot, Stabilised, Target, animal_target, diagonal_target
 from ..estimation.problem import FlowProblem, rate_ceiling
 from ..estimation.starts import step_floors, typical_sizes
 from ..flow import FlowModel, natural_limits
-from ..graph import Floats, Indices
 from ..reading import TimeCourse, read
 
 Subset: TypeAlias = tuple[str, ...]
@@ -25,16 +24,18 @@ _PAPER_LOGISTIC_ROOM = np.array([0.4, 2e5])
 @dataclass(frozen=True)
 class Perturbation:
     problem: FlowProblem  # its `free` values are fitted in every model
-    slots: dict[str, Indices]  # what a change in each cluster frees
+    slots: dict[str, Ints]  # what a change in each cluster frees
     observations: int
 
-    def free(self, subset: Subset) -> Indices:
+    def free(self, subset: Subset) -> Ints:
         return np.unique(np.concatenate([self.problem.free, *(self.slots[name] for name in subset)]))
 
     def scattered(self, random: np.random.Generator) -> Floats:
         """Random rates of the order of one over the experiment's length, around balanced compartments."""
         model = self.problem.model
-        graph, values, pace = model.graph, model.values.copy(), 4 / (model.end_time - model.start_time)
+        graph = model.graph
+        values = model.values.copy()
+        pace = 4 / (model.end_time - model.start_time)
         values[graph.rate_slots] = pace * random.exponential(size=graph.rate_slots.shape)
         exits = np.bincount(graph.source, values[graph.rate_slots[0]], len(graph.compartments))
         values[graph.proliferation_slots] = exits + pace * random.normal(0, 0.5, len(exits))
@@ -99,7 +100,7 @@ def read_perturbation(
     return Perturbation(problem, slots, observations), cells, notes
 
 
-def _freed(model: FlowModel, cluster: str, inflows: bool) -> Indices:
+def _freed(model: FlowModel, cluster: str, inflows: bool) -> Ints:
     graph = model.graph
     members = graph.membership[:, graph.clusters.index(cluster)] > 0
     edges = members[graph.source] | (members[graph.target] & inflows)
@@ -113,7 +114,8 @@ def _ratio_target(course: TimeCourse, start: float, root: int) -> tuple[Target, 
     if not (means[:, 0, root] > 0).all():
         raise InputError("method='paper' divides by the root, which has no cells at some time. Use the default.")
     ratios = means / means[:, :, root, None]
-    largest, later = ratios.max(axis=0), course.times > start
+    largest = ratios.max(axis=0)
+    later = course.times > start
     weights = (course.total(course.known) > 0) / (_PAPER_ERROR * np.where(largest > 0, largest, 1))
     weights[:, :, root] = 0
     first = ratios[course.times == start][0, 0]

@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from ...core import (
+    Floats,
     InputError,
     Result,
     RngLike,
@@ -30,7 +31,6 @@ from ...io.entries import as_name
 from ..estimation.objective import corrected_aic
 from ..estimation.optimise import best_of, minimise
 from ..flow import METHODS, FlowModel
-from ..graph import Floats
 from ..result import FlowFit
 from .perturbation import Perturbation, Subset, read_perturbation
 
@@ -92,7 +92,8 @@ def find_changes(
     model = baseline.model if isinstance(baseline, FlowFit) else baseline
     if not isinstance(model, FlowModel):
         raise InputError("baseline must come from hspc.fit or hspc.flow_model.")
-    graph, seed = model.graph, seed_from(rng)
+    graph = model.graph
+    seed = seed_from(rng)
     with_progeny = [graph.observed_as[source] for source in graph.source]
     default = with_progeny if method == "paper" else graph.clusters
     given = None if subsets is None else sorted({tuple(natural_order(map(as_name, subset))) for subset in subsets})
@@ -153,7 +154,8 @@ def _search(
 ) -> dict[Subset, tuple[float, Floats]]:
     """Chi-square and values of each subset. Each starts from its best part, so none fits worse than a part of it."""
     fits: dict[Subset, tuple[float, Floats]] = {}
-    total, done = 1 + _FINALISTS + sum(len(level) + min(len(level), _POLISHED) for level in levels), 0
+    total = 1 + _FINALISTS + sum(len(level) + min(len(level), _POLISHED) for level in levels)
+    done = 0
 
     def parts(subset: Subset) -> list[Floats]:
         smaller = (fits.get(subset[:i] + subset[i + 1 :], fits[()]) for i in range(len(subset) or 1))

@@ -7,8 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import chdtrc, stdtrit
 
-from ...core import Note, caution, listing
-from ..graph import Floats
+from ...core import Floats, Note, caution, listing
 from ..reading import TimeCourse
 from ..result import FlowFit
 from .noise import Noise
@@ -29,10 +28,14 @@ def assess(
     notes: list[Note],
 ) -> FlowFit:
     """The result at the problem's present values. `replicate_freedom` is None if the noise came from residuals."""
-    model, target, spent = problem.model, problem.target, len(problem.free)
+    model = problem.model
+    target = problem.target
+    spent = len(problem.free)
     cost = float(np.sum(problem.residuals(problem.start) ** 2))
     observations = target.observations + len(problem.springs)
-    deviance, dispersion, cutoff = cost + target.within, 1.0, np.sqrt(3.8)
+    deviance = cost + target.within
+    dispersion = 1.0
+    cutoff = np.sqrt(3.8)
     if noise is not None:
         course = TimeCourse.of(counts)
         cutoff = stdtrit(max(replicate_freedom or observations - spent, 3), 0.975)
@@ -85,7 +88,8 @@ def fitted_means(problem: FlowProblem, course: TimeCourse) -> Floats:
 def _curvature_limits(problem: FlowProblem, covariance: Floats, cutoff: float) -> Floats:
     graph = problem.model.graph
     weights = graph.quantities[1]
-    value, reach = weights @ problem.model.values, cutoff * np.sqrt(np.abs((weights @ covariance * weights).sum(1)))
+    value = weights @ problem.model.values
+    reach = cutoff * np.sqrt(np.abs((weights @ covariance * weights).sum(1)))
     # A rate that is clear of zero errs by a factor, since it is a flux over a size.
     is_rate = np.isin(np.arange(len(value)), graph.rate_slots) | (np.arange(len(value)) >= graph.size)
     relative = reach / np.maximum(value, 1e-300).clip(reach)
@@ -96,9 +100,11 @@ def _curvature_limits(problem: FlowProblem, covariance: Floats, cutoff: float) -
 
 
 def estimates_table(problem: FlowProblem, limits: Floats) -> xr.Dataset:
-    graph, (lower, upper) = problem.model.graph, limits
+    graph = problem.model.graph
+    (lower, upper) = limits
     names, weights = graph.quantities
-    value, (least, most) = weights @ problem.model.values, attainable(problem, weights)
+    value = weights @ problem.model.values
+    (least, most) = attainable(problem, weights)
     inside = (least < lower) & (upper < most)
     narrow = (lower * upper > 0) & (np.abs(limits).max(axis=0) < _WIDEST * np.abs(limits).min(axis=0))
     # Proliferation and loss may well be zero; they count as known if they move a size little over the experiment.

@@ -9,10 +9,9 @@ and another on its labelled ones.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from ..graph import Floats
+from ...core import Bools, Floats
 from ..reading import TimeCourse
 
 _ANSCOMBE = 3 / 8
@@ -61,7 +60,7 @@ class Noise:
         scaled = self.scatter * root
         return 2 / self.scatter * np.arcsinh(scaled), 2 * slope / (self.unit * np.sqrt(1 + scaled**2))
 
-    def animal_effects(self, mean: Floats, known: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    def animal_effects(self, mean: Floats, known: Bools) -> tuple[Floats, Floats]:
         """How each animal's two factors move its counts, (animal, count, 2), and their precision (animal, 2, 2)."""
         shift = self.expected(mean)[1] * mean * known
         loadings = np.stack([self.animal * shift, self.labelling * shift], axis=-1)
@@ -71,7 +70,8 @@ class Noise:
 
     def deviance(self, cells: Floats, mean: Floats, spare: float = 1.0) -> float:
         """Minus twice the log likelihood of the counts. `spare` is the share of them not spent on fitting `mean`."""
-        positive, filled = cells > 0, np.nan_to_num(cells)
+        positive = cells > 0
+        filled = np.nan_to_num(cells)
         misses = ((self.observed(filled) - self.expected(mean)[0]) * positive).reshape(len(cells), -1, 1)
         loadings, precision = self.animal_effects(mean, positive)
         shared = loadings.mT @ misses
@@ -101,7 +101,8 @@ def noise_from_replicates(course: TimeCourse) -> tuple[Noise, int] | None:
     It owes nothing to a model, so chi-square then measures the fit.
     """
     repeated = course.total(course.known) > 1
-    cells, mean = np.where(repeated[course.visit], course.cells, np.nan), course.mean(course.cells)
+    cells = np.where(repeated[course.visit], course.cells, np.nan)
+    mean = course.mean(course.cells)
     spent = int((repeated & (mean > 0)).sum())
     freedom = int((cells > 0).sum()) - spent
     if len(cells) - len(course.times) < 4 or freedom < 20:

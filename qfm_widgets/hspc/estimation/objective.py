@@ -5,8 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ...core import InputError
-from ..graph import Floats
+from ...core import Floats, InputError
 from ..reading import TimeCourse
 from .noise import Noise
 
@@ -92,11 +91,13 @@ def pooled_target(course: TimeCourse, root: int, rng: np.random.Generator | None
     values[np.isinf(values)] = np.nan
     is_root = np.arange(values.shape[2]) == root
     if rng is not None:
-        first, number = np.searchsorted(course.visit, course.visit), np.bincount(course.visit)[course.visit]
+        first = np.searchsorted(course.visit, course.visit)
+        number = np.bincount(course.visit)[course.visit]
         for population in range(values.shape[1]):
             for series in (is_root, ~is_root):
                 values[:, population, series] = values[first + rng.integers(number), population][:, series]
-    animals, means = course.total(~np.isnan(values)), course.mean(values)
+    animals = course.total(~np.isnan(values))
+    means = course.mean(values)
     spare = np.maximum(animals - 1, 0)
     if not spare.any():
         raise InputError("method='paper' needs two animals at some time point. The default method does not.")

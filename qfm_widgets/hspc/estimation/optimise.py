@@ -8,10 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...core import checkpoint, vector_kernel
-from ..graph import Floats
+from ...core import Bools, Floats, checkpoint, vector_kernel
 
 _PROBE = 0.1  # fraction of a step at which its curvature is measured
 
@@ -50,7 +48,8 @@ def minimise(problem: LeastSquares, start: Floats, *, iterations: int = 300, tol
         cost = float(residuals @ residuals)
         if not np.isfinite(cost) or not len(point):
             return Optimum(point, cost if np.isfinite(cost) else np.inf, not len(point))
-        damping, slow = max(0.1 * cost / len(residuals), 1e-6), 0
+        damping = max(0.1 * cost / len(residuals), 1e-6)
+        slow = 0
         for _ in range(iterations):
             checkpoint()
             attempt = _stepper(problem, point, residuals, jacobian)
@@ -65,7 +64,9 @@ def minimise(problem: LeastSquares, start: Floats, *, iterations: int = 300, tol
                 return Optimum(point, cost, True)
             gain = cost - trial_cost
             damping *= 0.2 if gain > 0.7 * promised else 0.7 if gain > 0.3 * promised else 1.5
-            point, cost, slow = trial, trial_cost, slow + 1 if gain < tolerance else 0
+            point = trial
+            cost = trial_cost
+            slow = slow + 1 if gain < tolerance else 0
             if slow == 3:
                 return Optimum(point, cost, True)
             residuals, jacobian = problem.linearised(point)
@@ -76,11 +77,16 @@ def _stepper(
     problem: LeastSquares, point: Floats, residuals: Floats, jacobian: Floats
 ) -> Callable[[float], tuple[Floats, float, float]]:
     """A function from the damping to a trial point, its cost, and the gain that the linear model promises."""
-    gradient, curvature, metric = residuals @ jacobian, jacobian.T @ jacobian, problem.metric(point)
-    below, above = problem.lower - point, problem.upper - point
+    gradient = residuals @ jacobian
+    curvature = jacobian.T @ jacobian
+    metric = problem.metric(point)
+    below = problem.lower - point
+    above = problem.upper - point
 
     def attempt(damping: float) -> tuple[Floats, float, float]:
-        matrix, step, loose = curvature + damping * metric, np.zeros(len(point)), np.ones(len(point), dtype=bool)
+        matrix = curvature + damping * metric
+        step = np.zeros(len(point))
+        loose = np.ones(len(point), dtype=bool)
         box_step(matrix, gradient, below, above, step, loose)
         change = jacobian @ step
         promised = -float(2 * gradient @ step + change @ change)
@@ -99,15 +105,15 @@ def _stepper(
 
 
 @vector_kernel
-def box_step(
-    matrix: Floats, gradient: Floats, below: Floats, above: Floats, step: Floats, loose: NDArray[np.bool_]
-) -> None:
+def box_step(matrix: Floats, gradient: Floats, below: Floats, above: Floats, step: Floats, loose: Bools) -> None:
     """Lower `gradient·step + step·matrix·step / 2` from a zero step, within a box, by moving the `loose` entries.
 
     Each round heads for the minimum over the loose entries, and pins the one that meets the box first.
     """
     size = len(step)
-    index, factor, aim = np.empty(size, np.intp), np.empty((size, size)), np.empty(size)
+    index = np.empty(size, np.intp)
+    factor = np.empty((size, size))
+    aim = np.empty(size)
     for i in range(size):
         if (below[i] >= 0 and gradient[i] > 0) or (above[i] <= 0 and gradient[i] < 0):
             loose[i] = False
@@ -131,20 +137,24 @@ def box_step(
             for k in range(i):
                 total -= factor[i, k] * aim[k]
             aim[i] = total * factor[i, i]
-        reach, blocker = 1.0, -1
+        reach = 1.0
+        blocker = -1
         for i in range(count - 1, -1, -1):
             aim[i] *= factor[i, i]
             for k in range(i):
                 aim[k] -= factor[i, k] * aim[i]
             room = (above[index[i]] if aim[i] > 0 else below[index[i]]) - step[index[i]]
             if aim[i] != 0 and room / aim[i] < reach:
-                reach, blocker = room / aim[i], i
+                reach = room / aim[i]
+                blocker = i
         for i in range(count):
             step[index[i]] += reach * aim[i]
         if blocker < 0:
             return
         pinned = index[blocker]
-        step[pinned], loose[pinned], valid = above[pinned] if aim[blocker] > 0 else below[pinned], False, blocker
+        step[pinned] = above[pinned] if aim[blocker] > 0 else below[pinned]
+        loose[pinned] = False
+        valid = blocker
         for i in range(blocker, count - 1):
             for k in range(blocker):
                 factor[i, k] = factor[i + 1, k]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core import InputError, check_number
+from ...core import Floats, InputError, Ints, check_number
 from ..flow import MAX_RATE, FlowModel, natural_limits
-from ..graph import Floats, Graph, Indices
+from ..graph import Graph
 from ..reading import TimeCourse
 from ..solver import integrate
 from .noise import Noise
@@ -24,7 +24,7 @@ class FlowProblem:
 
     model: FlowModel
     target: Target
-    free: Indices
+    free: Ints
     limits: tuple[Floats, Floats]  # of all values
     floor: Floats  # of all values: below this, a change is measured against it rather than against the value
     springs: Floats  # further residuals `row[:-1] @ values - row[-1]`: priors, and the pull of a profile
@@ -52,12 +52,15 @@ class FlowProblem:
         return self.model.values[self.free]
 
     def residuals(self, point: Floats) -> Floats:
-        values, graph = self.values(point), self.model.graph
+        values = self.values(point)
+        graph = self.model.graph
         sizes = integrate(graph, values, self.model.start_time, self.target.times)[0]
         return self.residuals_of(values, self.target.scale(sizes @ graph.membership, None)[0])
 
     def linearised(self, point: Floats) -> tuple[Floats, Floats]:
-        values, graph, target = self.values(point), self.model.graph, self.target
+        values = self.values(point)
+        graph = self.model.graph
+        target = self.target
         sizes, slopes = integrate(graph, values, self.model.start_time, target.times, self.free)
         scaled, scaled_slopes = target.scale(sizes @ graph.membership, graph.membership.T @ slopes.mT)
         assert scaled_slopes is not None
@@ -106,10 +109,12 @@ def pose(model: FlowModel, course: TimeCourse, settings: Mapping[str, Any], nois
 
 
 def _limits(graph: Graph, ceiling: float, settings: Mapping[str, Any]) -> tuple[Floats, Floats]:
-    (lower, upper), (least, most) = natural_limits(graph, ceiling), natural_limits(graph)
+    (lower, upper) = natural_limits(graph, ceiling)
+    (least, most) = natural_limits(graph)
     pinned = {name: (value, value) for name, value in (settings["fixed"] or {}).items()}
     for name, pair in {**(settings["bounds"] or {}), **pinned}.items():
-        slots, (low, high) = graph.slots(name), _pair("bounds", name, pair, "(lowest, highest)")
+        slots = graph.slots(name)
+        (low, high) = _pair("bounds", name, pair, "(lowest, highest)")
         if low not in (None, -np.inf):
             lower[slots] = check_number(name, low, least[slots[0]], most[slots[0]])
             upper[slots] = np.maximum(lower[slots], upper[slots])

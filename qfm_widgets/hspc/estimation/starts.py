@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from ..graph import Floats, Graph
+from ...core import Floats
+from ..graph import Graph
 from ..reading import TimeCourse
 
 
 def typical_sizes(course: TimeCourse) -> Floats:
     """(time, population, cluster): mean counts, with blanks filled from the nearest times and no zeros."""
-    means, seen = course.mean(course.cells), course.total(course.known) > 0
+    means = course.mean(course.cells)
+    seen = course.total(course.known) > 0
     for population, cluster in np.ndindex(means.shape[1:]):
-        known, series = seen[:, population, cluster], means[:, population, cluster]
+        known = seen[:, population, cluster]
+        series = means[:, population, cluster]
         others = means[:, population].mean(axis=1)
         series[:] = np.interp(course.times, course.times[known], series[known]) if known.any() else others
     least = np.where(course.cells > 0, course.cells, np.inf).min(axis=(0, 2))
@@ -30,7 +33,8 @@ def balanced_start(
 ) -> Floats:
     """Values under which the compartments keep about their observed proportions."""
     lower, upper = limits
-    span, count = times[-1] - times[0], len(graph.compartments)
+    span = times[-1] - times[0]
+    count = len(graph.compartments)
     shares = graph.membership * rng.uniform(0.2, 1, (count, 1))
     shares /= shares.sum(axis=0)
     values = np.zeros(graph.size)

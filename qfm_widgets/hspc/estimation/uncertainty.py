@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core import stream
-from ..graph import Floats
+from ...core import Floats, stream
 from ..reading import TimeCourse
 from .objective import pooled_target
 from .optimise import LeastSquares, Optimum, minimise
@@ -14,7 +13,8 @@ from .problem import FlowProblem
 
 def covariance_at(problem: LeastSquares, point: Floats) -> Floats:
     """The inverse curvature. A direction that the data do not see gets a huge but finite variance."""
-    jacobian, metric = problem.linearised(point)[1], problem.metric(point)
+    jacobian = problem.linearised(point)[1]
+    metric = problem.metric(point)
     scale = 1 / np.sqrt(np.diag(metric))
     _, strengths, axes = np.linalg.svd(np.concatenate([jacobian * scale, 1e-3 * np.eye(len(point))]), False)
     root = scale[:, None] * axes.T / strengths
@@ -38,13 +38,16 @@ def profile_limit(problem: FlowProblem, cutoff: float, task: tuple[Floats, float
     centre = float(weights @ problem.model.values)
     room = attainable(problem, weights[None])[1, 0] - centre
     best = least = Optimum(problem.start, float(np.sum(problem.residuals(problem.start) ** 2)), True)
-    inside, outside, point = (0.0, 0.0), None, problem.start
+    inside = (0.0, 0.0)
+    outside = None
+    point = problem.start
     for _ in range(16 if room > 0 else 0):
         distance = min(distance, room)
         spring = np.append(weights, centre + distance) * 30 * cutoff / distance
         found = minimise(replace(problem, springs=np.vstack([problem.springs, spring])), point, tolerance=2e-3)
         cost = float(np.sum(problem.residuals(found.point) ** 2))
-        reached, rise = float(weights @ problem.values(found.point)) - centre, np.sqrt(max(cost - least.cost, 0))
+        reached = float(weights @ problem.values(found.point)) - centre
+        rise = np.sqrt(max(cost - least.cost, 0))
         best = min(best, found._replace(cost=cost), key=lambda optimum: optimum.cost)
         if abs(rise - cutoff) < 0.03 * cutoff:
             return centre + min(reached * cutoff / rise, room), best
@@ -53,7 +56,8 @@ def profile_limit(problem: FlowProblem, cutoff: float, task: tuple[Floats, float
         elif distance == room:
             break
         else:
-            inside, point = (reached, rise), found.point
+            inside = (reached, rise)
+            point = found.point
         if outside is None:
             distance *= min(1.05 * cutoff / max(rise, 1e-9), 4)
         else:
@@ -66,7 +70,8 @@ def profile_limit(problem: FlowProblem, cutoff: float, task: tuple[Floats, float
 
 def bootstrap_refit(problem: FlowProblem, course: TimeCourse | None, spread: float, seed: int, draw: int) -> Floats:
     """The values fitted to one new data set: the paper's resampled `course`, or else the fit plus fresh noise."""
-    random, target = stream(seed, 1, draw), problem.target
+    random = stream(seed, 1, draw)
+    target = problem.target
     if course is not None:
         target = pooled_target(course, problem.model.graph.root_cluster, random)
     else:

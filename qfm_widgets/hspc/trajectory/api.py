@@ -9,6 +9,7 @@ import xarray as xr
 
 from ...core import (
     NOT_CONVERGED,
+    Floats,
     InputError,
     RngLike,
     caution,
@@ -25,7 +26,6 @@ from ...io import TableLike
 from ..estimation.optimise import Optimum, best_of, minimise
 from ..estimation.uncertainty import covariance_at
 from ..flow import METHODS
-from ..graph import Floats
 from .likelihood import TrajectoryProblem, calibrated, pace_of, pose
 from .model import FINAL_FINENESS, NODES
 from .published import PublishedProblem, descend
@@ -73,7 +73,8 @@ def fit_trajectory(
     <TrajectoryFit (simulated): 7,200 cells from 18 animals at 6 times>
     """
     check_choice("method", method, METHODS)
-    by_paper, seed = method == "paper", seed_from(rng)
+    by_paper = method == "paper"
+    seed = seed_from(rng)
     starts = check_count("starts", (6 if by_paper else 4) if starts is None else starts, 1, 1000)
     smoothing = None if smoothing is None else check_number("smoothing", smoothing, 0, 1e9, above=not by_paper)
     checked, cell_table = read_cells(cells, columns)
@@ -115,7 +116,9 @@ def _fit_default(
     sample: Sample, points: list[Floats], smoothing: float | None, executor: Executor | None
 ) -> TrajectoryFit:
     problem, known = pose(sample)
-    problem, notes, validation = replace(problem, smoothing=smoothing or _USUAL_SMOOTHING), [], None
+    problem = replace(problem, smoothing=smoothing or _USUAL_SMOOTHING)
+    notes = []
+    validation = None
     starts = [np.append(point, np.zeros(NODES)) for point in points]
     work = partial(minimise, problem, iterations=80, tolerance=0.2)
     point = _best(run_tasks(work, starts, label="Fitting the trajectory", executor=executor)).point

@@ -18,7 +18,9 @@ TRUE_NODES = np.array(
     ]
 )
 _DAYS = np.array([3.0, 7, 14, 28, 56, 112])
-_ANIMALS, _SEQUENCED, _GRID = 3, 400, 400
+_ANIMALS = 3
+_SEQUENCED = 400
+_GRID = 400
 
 
 def example_cells(rng: RngLike = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -27,10 +29,12 @@ def example_cells(rng: RngLike = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
     >>> [list(table) for table in example_cells()]
     [['time', 'replicate', 'pseudotime'], ['time', 'replicate', 'size']]
     """
-    random, centres = stream(seed_from(rng)), (np.arange(_GRID) + 0.5) / _GRID
+    random = stream(seed_from(rng))
+    centres = (np.arange(_GRID) + 0.5) / _GRID
     initial = np.exp(-((centres / 0.1) ** 2) / 2)
     solved = Dynamics(500 * initial / initial.sum(), positive=False).solve(TRUE_NODES, _DAYS, fineness=FINAL_FINENESS)
-    cells, sizes = [], []
+    cells = []
+    sizes = []
     for animal, visit in enumerate(np.repeat(np.arange(len(_DAYS)), _ANIMALS)):
         where = {"time": _DAYS[visit], "replicate": f"m{animal + 1}"}
         density = solved[visit, :, 0].clip(0) * np.exp(spline_basis(centres) @ random.normal(0, 0.15, 9))

@@ -8,9 +8,8 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.special import stdtr
 
-from ...core import InputError, check_choice, check_number, stage
+from ...core import Floats, InputError, Ints, check_choice, check_number, stage
 from ...io import as_anndata, read_table, slot
-from ..graph import Floats, Indices
 from .model import RATES
 from .result import TrajectoryFit
 
@@ -67,7 +66,8 @@ def rank_genes(
     animals = read_table(slot(adata, "obs", sample).to_frame()).levels(sample)[0][kept] if sample else kept * 0
     matrix = (adata.X if layer is None else slot(adata, "layers", layer))[kept]
     matrix = matrix.tocsc() if sparse.issparse(matrix) else np.asarray(matrix)
-    width, blocks = max(_BLOCK // len(kept), 1), []
+    width = max(_BLOCK // len(kept), 1)
+    blocks = []
     with stage("Fitting gene trends") as advance:
         for first in range(0, matrix.shape[1], width):
             block: Any = matrix[:, first : first + width]
@@ -83,16 +83,19 @@ def rank_genes(
 
 
 def _correlation(curve: Floats, trends: Floats) -> Floats:
-    curve, trends = curve - curve.mean(), trends - trends.mean(axis=0)
+    curve = curve - curve.mean()
+    trends = trends - trends.mean(axis=0)
     with np.errstate(invalid="ignore"):
         return curve @ trends / np.linalg.norm(curve) / np.linalg.norm(trends, axis=0)
 
 
-def _change_test(change: Floats, scores: Floats, animals: Indices) -> Floats:
+def _change_test(change: Floats, scores: Floats, animals: Ints) -> Floats:
     """A two-sided p from the sandwich variance over cells, or over animals if that is the larger."""
-    variance, freedom = (scores**2).sum(axis=0), len(scores) - _SEGMENTS - 3
+    variance = (scores**2).sum(axis=0)
+    freedom = len(scores) - _SEGMENTS - 3
     if (count := len(np.unique(animals))) >= _LEAST_ANIMALS:
         by_animal = pd.DataFrame(scores).groupby(animals).sum().to_numpy()
-        variance, freedom = np.maximum(variance, (by_animal**2).sum(axis=0) * count / (count - 1)), count - 1
+        variance = np.maximum(variance, (by_animal**2).sum(axis=0) * count / (count - 1))
+        freedom = count - 1
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.nan_to_num(2 * stdtr(freedom, -np.abs(change) / np.sqrt(variance)), nan=1.0)

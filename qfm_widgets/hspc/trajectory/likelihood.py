@@ -8,12 +8,11 @@ The starting density is fitted too, since the first animals are as noisy as the 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize
 
+from ...core import Bools, Floats, Ints
 from ..estimation.noise import counted_root, observed_root
-from ..graph import Floats, Indices
 from .model import NODES, OCCUPIED, Dynamics, cumulative_shares, differences
 from .reading import Sample
 
@@ -36,8 +35,8 @@ class TrajectoryProblem:
 
     dynamics: Dynamics
     times: Floats
-    visit: Indices  # of each animal
-    cuts: Indices  # the last grid cell of each bin
+    visit: Ints  # of each animal
+    cuts: Ints  # the last grid cell of each bin
     counts: Floats  # (animal, bin)
     whitening: Floats  # (animal, bin, bin)
     log_sizes: Floats
@@ -52,14 +51,16 @@ class TrajectoryProblem:
         Steps in growth are measured against the typical drift. In fixed units they would favour slow dynamics
         wherever a steady density leaves the overall speed open, and the bands would hide that it is open.
         """
-        weight, drift = np.sqrt(self.smoothing), slice(NODES, 2 * NODES)
+        weight = np.sqrt(self.smoothing)
+        drift = slice(NODES, 2 * NODES)
         brisk = _GROWTH_STEP * np.exp(point[drift].mean())
         jacobian = _STEPS * np.repeat([weight, weight, weight / brisk, 2.0], NODES)
-        residuals, growth = jacobian @ point, slice(2 * (NODES - 1), 3 * (NODES - 1))
+        residuals = jacobian @ point
+        growth = slice(2 * (NODES - 1), 3 * (NODES - 1))
         jacobian[growth, drift] = -residuals[growth, None] / NODES
         return residuals, jacobian
 
-    def only(self, times: NDArray[np.bool_]) -> "TrajectoryProblem":
+    def only(self, times: Bools) -> "TrajectoryProblem":
         """The problem with no weight on the other times."""
         kept = times[self.visit, None, None]
         return replace(self, whitening=self.whitening * kept, size_weights=self.size_weights * times)
@@ -78,7 +79,8 @@ class TrajectoryProblem:
         return np.append(self.misses(point)[:, 0], self.roughness(point)[0])
 
     def linearised(self, point: Floats) -> tuple[Floats, Floats]:
-        misses, (steps, slopes) = self.misses(point, True), self.roughness(point)
+        misses = self.misses(point, True)
+        (steps, slopes) = self.roughness(point)
         return np.append(misses[:, 0], steps), np.concatenate([misses[:, 1:], slopes])
 
     def metric(self, point: Floats) -> Floats:
@@ -87,7 +89,8 @@ class TrajectoryProblem:
 
 def pose(sample: Sample) -> tuple[TrajectoryProblem, tuple[bool, bool]]:
     """The problem, and whether replicates gave the noise of the shapes and of the sizes."""
-    edges, times = np.linspace(0, 1, GRID + 1), sample.times
+    edges = np.linspace(0, 1, GRID + 1)
+    times = sample.times
     fine = sample.histograms(edges * (1 + 1e-12))
     # Bins are narrow where cells are dense, yet never very wide; the last is the stretch that no cell reached.
     last = round(OCCUPIED * GRID)
@@ -105,7 +108,8 @@ def pose(sample: Sample) -> tuple[TrajectoryProblem, tuple[bool, bool]]:
     first = np.concatenate(sample.at(0))
     bandwidth = max(0.7 * first.std() * len(first) ** -0.2 * GRID, 1)
     initial = gaussian_filter1d(fine[sample.visit == 0].sum(axis=0), bandwidth) / len(first) * mean[0]
-    span, gap = np.ptp(times), times[1] - times[0]
+    span = np.ptp(times)
+    gap = times[1] - times[0]
     lower = np.repeat([np.log(1e-3 / span), np.log(1e-3 / span), -20 / gap, -5], NODES)
     upper = np.repeat([np.log(1 / gap), np.log(10 / gap), 20 / gap, 5], NODES)
     data = (times, sample.visit, cuts, counts, whitening, np.nan_to_num(np.log(mean)), weights)
@@ -119,11 +123,15 @@ def calibrated(problem: TrajectoryProblem, point: Floats, known: tuple[bool, boo
     """
     residuals, jacobian = problem.linearised(point)
     leverage = (np.linalg.qr(jacobian)[0] ** 2).sum(axis=1)
-    shape, sizes = slice(problem.counts.size), slice(problem.counts.size, problem.counts.size + len(problem.times))
+    shape = slice(problem.counts.size)
+    sizes = slice(problem.counts.size, problem.counts.size + len(problem.times))
     # Only what the animals of a time miss in common counts against the model.
-    by_animal, common, live = residuals[shape].reshape(problem.counts.shape), 0.0, 0
+    by_animal = residuals[shape].reshape(problem.counts.shape)
+    common = 0.0
+    live = 0
     for visit in range(len(problem.times)):
-        counts, own = problem.counts[problem.visit == visit], problem.visit == visit
+        counts = problem.counts[problem.visit == visit]
+        own = problem.visit == visit
         axes = np.linalg.qr(np.concatenate(problem.whitening[own] * np.sqrt(counts.sum(axis=1))[:, None, None]))[0]
         common += np.sum((by_animal[own].ravel() @ axes) ** 2)
         live += counts.any(axis=0).sum() - 1  # a bin that stays empty has no noise
@@ -134,7 +142,7 @@ def calibrated(problem: TrajectoryProblem, point: Floats, known: tuple[bool, boo
     return replace(problem, **rescaled), float(factors[0])
 
 
-def _whitening(counts: Floats, visit: Indices, centres: Floats) -> tuple[Floats, bool]:
+def _whitening(counts: Floats, visit: Ints, centres: Floats) -> tuple[Floats, bool]:
     """What makes each animal's root counts independent and of unit variance; its variation is found by REML."""
     member = np.equal.outer(np.unique(visit), visit).astype(float)
     root_seen = np.sqrt(counts.sum(axis=1))[:, None]
@@ -155,7 +163,8 @@ def _whitening(counts: Floats, visit: Indices, centres: Floats) -> tuple[Floats,
         squares = (misses * (precision @ misses)).sum() - (pull * np.linalg.solve(information, pull)).sum()
         return float(squares + np.linalg.slogdet(information)[1].sum() - np.linalg.slogdet(precision)[1].sum())
 
-    variation, replicated = _USUAL_VARIATION, len(visit) - len(member) >= 3
+    variation = _USUAL_VARIATION
+    replicated = len(visit) - len(member) >= 3
     if replicated:
         bounds = np.log([(0.01, 3), (0.02, 1)])
         variation = np.exp(minimize(deviance, np.log(variation), method="L-BFGS-B", bounds=bounds, tol=1e-6).x)

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from ..graph import Floats
+from ...core import Floats
 from .pde import propagate
 
 NODES = 9
 RATES = ("diffusion", "drift", "growth")
 OCCUPIED = 0.9  # of the unit interval; the rest keeps the closed end away from the cells
-FIT_FINENESS, FINAL_FINENESS = 8, 32
+FIT_FINENESS = 8
+FINAL_FINENESS = 32
 
 spline_basis = CubicSpline(np.linspace(0, 1, NODES), np.eye(NODES), bc_type="natural")
 
@@ -40,11 +41,14 @@ class Dynamics:
 
     def solve(self, nodes: Floats, times: Floats, *, slopes: bool = False, fineness: int = FIT_FINENESS) -> Floats:
         """Cells (time, grid cell, 1); with `slopes`, followed on the last axis by the derivatives by each node."""
-        size, (faces, centres) = len(self.initial), self._bases
-        spread, carry = np.exp(faces @ nodes[0]) * size**2, np.exp(faces @ nodes[1]) * size / 2
+        size = len(self.initial)
+        (faces, centres) = self._bases
+        spread = np.exp(faces @ nodes[0]) * size**2
+        carry = np.exp(faces @ nodes[1]) * size / 2
         mixing = np.hypot(spread, carry) if self.positive else spread
         terms = np.zeros((4, size, 1 + nodes.size * slopes))
-        terms[0, :-1, 0], terms[1, :-1, 0] = mixing + carry, mixing - carry
+        terms[0, :-1, 0] = mixing + carry
+        terms[1, :-1, 0] = mixing - carry
         terms[2, :, 0] = centres @ nodes[2]
         terms[3, :, 0] = self.initial * np.exp(centres @ nodes[3]) if len(nodes) > 3 else self.initial
         if slopes:

@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from ...core import vector_kernel
-from ..graph import Floats
+from ...core import Floats, vector_kernel
 
 _STAGES = 5
 _POLE = 0.2780538411364523  # the root that lifts five stages from fourth to fifth order
@@ -42,10 +41,16 @@ def propagate(terms: Floats, times: Floats, fineness: int) -> Floats:
 @vector_kernel
 def _advance(terms: Floats, steps: Floats, ticks: np.ndarray, out: Floats) -> None:
     _, size, width = terms.shape
-    up, down, growth = terms[0], terms[1], terms[2]
+    up = terms[0]
+    down = terms[1]
+    growth = terms[2]
     # A row of zeros before and after the grid stands for its closed ends.
-    state, stage = np.zeros((size + 2, width)), np.zeros((size + 2, width))
-    below, above, inverse, inflow = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(width)
+    state = np.zeros((size + 2, width))
+    stage = np.zeros((size + 2, width))
+    below = np.zeros(size)
+    above = np.zeros(size)
+    inverse = np.zeros(size)
+    inflow = np.zeros(width)
     for i in range(size):
         for k in range(width):
             state[i + 1, k] = terms[3, i, k]
@@ -61,7 +66,8 @@ def _advance(terms: Floats, steps: Floats, ticks: np.ndarray, out: Floats) -> No
             inverse[i] = 1 / pivot
             above[i] = step * down[i, 0] / pivot
             for k in range(width):
-                stage[i + 1, k], state[i + 1, k] = state[i + 1, k], 0.0
+                stage[i + 1, k] = state[i + 1, k]
+                state[i + 1, k] = 0.0
         for mix in _MIX:
             for i in range(size):
                 stage[i + 1, 0] = (stage[i + 1, 0] + below[i] * stage[i, 0]) * inverse[i]
@@ -69,15 +75,25 @@ def _advance(terms: Floats, steps: Floats, ticks: np.ndarray, out: Floats) -> No
                 stage[i, 0] += above[i - 1] * stage[i + 1, 0]
                 state[i, 0] += mix * stage[i, 0]
             for i in range(size if width > 1 else 0):
-                here, beyond, carry, scale = step * stage[i + 1, 0], step * stage[i + 2, 0], below[i], inverse[i]
-                row, before, flux = stage[i + 1, 1:], stage[i, 1:], inflow[1:]
-                rising, falling, growing = up[i, 1:], down[i, 1:], growth[i, 1:]
+                here = step * stage[i + 1, 0]
+                beyond = step * stage[i + 2, 0]
+                carry = below[i]
+                scale = inverse[i]
+                row = stage[i + 1, 1:]
+                before = stage[i, 1:]
+                flux = inflow[1:]
+                rising = up[i, 1:]
+                falling = down[i, 1:]
+                growing = growth[i, 1:]
                 for k in range(width - 1):
                     outflow = rising[k] * here - falling[k] * beyond
                     row[k] = (row[k] + flux[k] - outflow + growing[k] * here + carry * before[k]) * scale
                     flux[k] = outflow
             for i in range(size if width > 1 else 0, 0, -1):
-                row, after, total, carry = stage[i, 1:], stage[i + 1, 1:], state[i, 1:], above[i - 1]
+                row = stage[i, 1:]
+                after = stage[i + 1, 1:]
+                total = state[i, 1:]
+                carry = above[i - 1]
                 for k in range(width - 1):
                     row[k] += carry * after[k]
                     total[k] += mix * row[k]

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logit
 
-from ...core import InputError, checkpoint
+from ...core import Floats, InputError, checkpoint
 from ..estimation.optimise import Optimum, minimise
-from ..graph import Floats
 from .model import FIT_FINENESS, NODES, Dynamics, cumulative_shares, differences
 from .reading import Sample
 
 GRID = 299
-LOWER, UPPER = np.repeat([-10.3616, -11.5129, -6.0], NODES), np.repeat([0.0, 0.0, 5.0], NODES)
+LOWER = np.repeat([-10.3616, -11.5129, -6.0], NODES)
+UPPER = np.repeat([0.0, 0.0, 5.0], NODES)
 
 
 class Distribution:
@@ -33,7 +33,9 @@ class Distribution:
 
     def area_to(self, edges: Floats, levels: Floats) -> tuple[float, Floats]:
         """The area to a step function that has `levels` between `edges`, and its derivative by each level."""
-        count, left, right = len(self.positions), edges[:-1], edges[1:]
+        count = len(self.positions)
+        left = edges[:-1]
+        right = edges[1:]
         rank = (np.nan_to_num(levels).clip(0, 1) * count).astype(np.intp).clip(0, count - 1)
         crossing = np.where(levels < 0, left, np.where(levels > 1, right, self.positions[rank].clip(left, right)))
         slopes = 2 * crossing - left - right
@@ -43,7 +45,8 @@ class Distribution:
 
 def starting_cells(sample: Sample) -> Floats:
     """The mean of the first animals' kernel estimates on the logit scale, times the first size."""
-    inner, density = np.linspace(0, 1, GRID + 1)[1:-1], np.zeros(GRID + 1)
+    inner = np.linspace(0, 1, GRID + 1)[1:-1]
+    density = np.zeros(GRID + 1)
     for positions in sample.at(0):
         logits = logit(positions.clip(1e-9))
         spread = np.median(np.abs(logits - np.median(logits))) / 0.6745 or 0.1  # a tiny sample may have none
@@ -60,10 +63,12 @@ class PublishedProblem:
 
     sample: Sample
     smoothing: float
-    lower, upper = LOWER, UPPER
+    lower = LOWER
+    upper = UPPER
 
     def __post_init__(self) -> None:
-        sample, later = self.sample, range(1, len(self.sample.times))
+        sample = self.sample
+        later = range(1, len(self.sample.times))
         self.mean, sd, animals = (sample.sizes[name].to_numpy()[1:] for name in ("mean", "sd", "replicates"))
         self.size_error = sd / np.sqrt(animals)
         self.pooled = [Distribution(np.concatenate(sample.at(visit))) for visit in later]
@@ -137,7 +142,8 @@ def descend(problem: PublishedProblem, start: Floats) -> Optimum:
             value, gradient = problem.objective(near + axes @ step)
             return value, gradient @ axes
 
-        walls, room = np.concatenate([axes, -axes]), np.concatenate([near - LOWER, UPPER - near])
+        walls = np.concatenate([axes, -axes])
+        room = np.concatenate([near - LOWER, UPPER - near])
         box = {"type": "ineq", "fun": lambda step: room + walls @ step, "jac": lambda _: walls}
         options = {"maxiter": 300, "ftol": 1e-4}
         found = minimize(objective, np.zeros(len(near)), jac=True, method="SLSQP", constraints=box, options=options)

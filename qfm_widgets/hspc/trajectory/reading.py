@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core import InputError, check_limit, counted, listing, remark
+from ...core import Floats, InputError, Ints, check_limit, counted, listing, remark
 from ...io import Table, TableLike, check_roles, read_table
-from ..graph import Floats, Indices
 from ..reading import MAX_CELLS, read_animals, read_days, read_pseudotime
 from .model import OCCUPIED
 
@@ -92,7 +91,7 @@ class Sample:
         return self.sizes["time"].to_numpy()
 
     @cached_property
-    def visit(self) -> Indices:
+    def visit(self) -> Ints:
         """Each animal's position in `times`."""
         return np.searchsorted(self.times, self.cells["time"].to_numpy())
 

@@ -9,9 +9,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ...core import Result
+from ...core import Floats, Result
 from ...io import slot
-from ..graph import Floats
 from .model import FINAL_FINENESS, NODES, OCCUPIED, RATES, Dynamics, spline_basis
 from .reading import Sample
 
@@ -41,7 +40,8 @@ class TrajectoryFit(Result):
     validation: xr.Dataset | None = None  # held-out error by smoothing
 
     def summary(self) -> str:
-        cells, times = self.cells.sizes["cell"], self.observed_sizes.sizes["time"]
+        cells = self.cells.sizes["cell"]
+        times = self.observed_sizes.sizes["time"]
         return f"{cells:,} cells from {self.cells.sizes['animal']} animals at {times} times"
 
     @cached_property
@@ -50,7 +50,8 @@ class TrajectoryFit(Result):
 
     def rates_at(self, pseudotime: ArrayLike) -> xr.Dataset:
         """The rates and their bands, in the units of your pseudotime; missing outside the fitted range."""
-        pseudotime, scale = np.ravel(np.asarray(pseudotime, dtype=float)), self.sample.scale
+        pseudotime = np.ravel(np.asarray(pseudotime, dtype=float))
+        scale = self.sample.scale
         position = (pseudotime - self.origin) / scale
         basis = spline_basis(np.where((position > -1e-9) & (position < OCCUPIED + 1e-9), position, np.nan))
         columns = {}
@@ -89,8 +90,10 @@ class TrajectoryFit(Result):
     @cached_property
     def densities(self) -> xr.Dataset:
         """The `observed` and the `fitted` density along pseudotime at each time; each integrates to one."""
-        sample, edges = self.sample, np.linspace(0, OCCUPIED + 1e-12, _DRAWN_BINS + 1)
-        counts, grid = sample.histograms(edges), np.linspace(0, 1, len(self.initial) + 1)
+        sample = self.sample
+        edges = np.linspace(0, OCCUPIED + 1e-12, _DRAWN_BINS + 1)
+        counts = sample.histograms(edges)
+        grid = np.linspace(0, 1, len(self.initial) + 1)
         observed = np.equal.outer(np.arange(len(sample.times)), sample.visit) @ counts
         fitted = np.diff([np.interp(edges, grid, np.append(0, cells.cumsum() / cells.sum())) for cells in self._solved])
         shares = {"observed": observed / observed.sum(axis=1, keepdims=True), "fitted": fitted}
