@@ -10,9 +10,9 @@ from scipy.optimize import least_squares
 import qfm_widgets as qw
 from qfm_widgets import hspc
 from qfm_widgets.core import stream
-from qfm_widgets.hspc.estimation.problem import pose
+from qfm_widgets.hspc.course import TimeCourse
+from qfm_widgets.hspc.estimation.posing import pose
 from qfm_widgets.hspc.estimation.starts import balanced_start, typical_sizes
-from qfm_widgets.hspc.reading import TimeCourse
 
 from .harness import SHARED, Case, Peer, clock
 

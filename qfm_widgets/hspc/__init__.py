@@ -3,8 +3,11 @@
 from .api import bootstrap, fit, profile, refit
 from .changes.search import ChangeSearch, find_changes
 from .examples import example, example_model
-from .flow import FlowModel, flow_model
+from .flow import FlowModel
 from .handover import cluster_positions, count_cells, pick_trajectory, propose_edges, trajectory_sizes
+from .known_rates import flow_model
+from .planning.days import suggest_days
+from .planning.edges import rank_edges
 from .reading import read
 from .result import FlowFit, compare
 from .simulation import simulate
@@ -33,9 +36,11 @@ __all__ = [
     "pick_trajectory",
     "profile",
     "propose_edges",
+    "rank_edges",
     "rank_genes",
     "read",
     "refit",
     "simulate",
+    "suggest_days",
     "trajectory_sizes",
 ]

@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 
 from .api import fit
-from .flow import FlowModel, flow_model
+from .flow import FlowModel
+from .known_rates import flow_model
 from .result import FlowFit
 from .simulation import simulate
 

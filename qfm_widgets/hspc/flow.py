@@ -1,8 +1,7 @@
 """A flow model with known rates, and what follows from it."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..core import Floats, InputError, Record, check_choice, check_limit, check_number, listing
-from ..io import Table, TableLike, check_roles, read_table
+from ..core import Floats, InputError, Record, check_choice, check_limit, check_number
 from ..io.entries import as_name
-from .graph import MAX_PHASES, Graph, build_graph, read_edges
-from .solver import integrate
+from .graph import Graph
+from .physical import MOST_CELLS, physical_sizes
+from .supply import integrate
 
 METHODS = ("default", "paper")
 MAX_RATE = 1000.0  # per day
@@ -24,8 +23,21 @@ MAX_TIMES = 100_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FlowModel(Record):
-    """Compartments, per-cell rates between them, and their sizes at `start_time`. Time is in days.
+    """What follows from known rates? A graph of compartments, with its rates and its starting sizes.
 
+    Attributes
+    ----------
+    graph : Graph
+        The `compartments`, the `edges`, the `root` and the parameters' `names`.
+    values : numpy.ndarray
+        The parameters, in the order of `graph.names`. `model["A->B"]` gives one by name.
+    start_time, end_time : float
+        The day of the starting sizes, and the day on which curves and journeys end unless others are asked for.
+    labels : dict
+        The cell type of each compartment that has one.
+
+    Examples
+    --------
     >>> from qfm_widgets import hspc
     >>> marrow = hspc.example_model()
     >>> float(marrow.residence_times().sel(compartment="MPP").round(1))
@@ -40,6 +52,7 @@ class FlowModel(Record):
     values: Floats  # in the order of `graph.names`
     start_time: float
     end_time: float  # where curves and journeys stop, unless other times are given
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def summary(self) -> str:
         return f"{self.graph.summary()}, days {self.start_time:g} to {self.end_time:g}"
@@ -53,13 +66,25 @@ class FlowModel(Record):
         """A parameter by name, such as "A->B" or "proliferation A"; without a phase, the last phase's."""
         return float(self.values[self.graph.slots(name)[-1]])
 
-    def solve(self, times: ArrayLike | None = None) -> xr.DataArray:
-        """Cells by time, population and compartment."""
+    def solve(self, times: ArrayLike | None = None, *, method: str = "default") -> xr.DataArray:
+        """Cells by time, population and compartment. No count is negative or infinite.
+
+        Where growth has no bound, the curves stop: `attrs["stopped_on"]` is the day, `attrs["note"]` says why, and
+        later times repeat that day's sizes. `method="paper"` solves the paper's equations with neither safeguard.
+        """
+        check_choice("method", method, METHODS)
         days = self.checked_days(times)
-        rising, position = np.unique(days, return_inverse=True)
-        sizes = integrate(self.graph, self.values, self.start_time, rising)[0][position]
+        sizes, stop = self._sizes(days, method)
         coords = {"time": days, **self.graph.axes}
-        return xr.DataArray(sizes, coords, list(coords), name="cells", attrs={"units": "cells"})
+        return xr.DataArray(sizes, coords, list(coords), name="cells", attrs={"units": "cells", **_stop_attrs(stop)})
+
+    def _sizes(self, days: Floats, method: str = "default") -> tuple[Floats, float]:
+        """(time, population, compartment), and the day on which the curves stop, or infinity."""
+        rising, position = np.unique(days, return_inverse=True)
+        if method == "paper":
+            return integrate(self.graph, self.values, self.start_time, rising)[0][position], np.inf
+        sizes, stop = physical_sizes(self.graph, self.values, self.start_time, self.end_time, rising)
+        return sizes[position], stop
 
     def residence_times(self, time: float | None = None) -> xr.DataArray:
         """One over each compartment's net loss rate, under the rates at `time` (by default, the last).
@@ -91,14 +116,15 @@ class FlowModel(Record):
         days = np.arange(start, until + 0.25, 0.5) if method == "paper" else np.linspace(start, until, 1025)
         if method == "default":  # the first step in finer pieces, for journeys that are quick
             days = np.concatenate([np.linspace(start, days[8], 256, endpoint=False), days[8:]])
-        sizes = integrate(seeded.graph, seeded.values, start, days)[0][:, 0]
+        sizes = seeded._sizes(days, method)[0][:, 0]
         sizes = np.nan_to_num(sizes, posinf=1e300, neginf=0) @ graph.membership
         if method == "paper":
             journeys = days[np.abs(sizes - 1).argmin(axis=0)]
         else:
             journeys = np.full(len(graph.clusters), np.nan)
             for cluster in np.flatnonzero((sizes[1:] >= 1).any(axis=0)):
-                step = slice(before := int((sizes[1:, cluster] >= 1).argmax()), before + 2)
+                before = int((sizes[1:, cluster] >= 1).argmax())
+                step = slice(before, before + 2)
                 journeys[cluster] = np.interp(1, sizes[step, cluster], days[step]) - start
             journeys[graph.root_cluster] = 0
         return xr.DataArray(journeys, {"cluster": graph.clusters}, name="journey_time", attrs={"units": "days"})
@@ -115,19 +141,31 @@ class FlowModel(Record):
             return self.relative_to(self, elapsed, ablated=compartments)
         values = self.values.copy()
         values[self.graph.initial_slots[:, self.graph.members(compartments)]] = 0
-        return replace(self, values=values).relative_to(self, elapsed)
+        return replace(self, values=values).relative_to(self, elapsed, method=method)
 
     def relative_to(
-        self, baseline: "FlowModel", elapsed: ArrayLike | None = None, *, ablated: str | Iterable[str] = ()
+        self,
+        baseline: "FlowModel",
+        elapsed: ArrayLike | None = None,
+        *,
+        ablated: str | Iterable[str] = (),
+        method: str = "default",
     ) -> xr.DataArray:
-        """Each cluster's size over its size in `baseline`, by days elapsed. It follows the last population."""
+        """Each cluster's size over its size in `baseline`, by days elapsed. It stops where `solve` does.
+
+        Under a logistic root each population has the capacity to itself, so only the last is followed.
+        """
+        check_choice("method", method, METHODS)
         graph = self.graph
         days = self._days_after(elapsed)
-        after = self.knocked_out(ablated).solve(days).to_numpy()[:, -1] * ~graph.members(ablated)
-        with np.errstate(all="ignore"):
-            ratio = (after @ graph.membership) / (baseline.solve(days).to_numpy()[:, -1] @ graph.membership)
+        after, stop = self.knocked_out(ablated)._sizes(days, method)
+        after[:, :, graph.members(ablated)] = 0
+        before = baseline._sizes(np.minimum(days, stop), method)[0]
+        followed = slice(-1, None) if graph.logistic else slice(None)
+        after, before = (sizes[:, followed].sum(axis=1) @ graph.membership for sizes in (after, before))
+        ratio = np.where(after == before, 1.0, after / np.maximum(before, 1 / MOST_CELLS))
         coords = {"elapsed": days - self.start_time, "cluster": graph.clusters}
-        return xr.DataArray(ratio, coords, list(coords), name="relative_size")
+        return xr.DataArray(ratio, coords, list(coords), name="relative_size", attrs=_stop_attrs(stop))
 
     def knocked_out(self, compartments: str | Iterable[str]) -> "FlowModel":
         """The model in which the compartments feed no other. Their own sizes then count cells that were lost."""
@@ -145,19 +183,21 @@ class FlowModel(Record):
             check_choice("cluster", as_name(name), self.graph.clusters)
             start[self.graph.clusters.index(as_name(name))] = check_number(f"cells[{name!r}]", count, 0)
         days = self._days_after(elapsed)
-        sizes = self.seeded(start).solve(days).to_numpy()[:, 0] @ self.graph.membership
+        solved = self.seeded(start).solve(days)
+        sizes = solved.to_numpy()[:, 0] @ self.graph.membership
         coords = {"elapsed": days - self.start_time, "cluster": self.graph.clusters}
-        return xr.DataArray(sizes, coords, list(coords), name="cells", attrs={"units": "cells"})
+        return xr.DataArray(sizes, coords, list(coords), name="cells", attrs=solved.attrs)
 
     def seeded(self, cells: Floats) -> "FlowModel":
-        """The same rates for one population, which starts with `cells` in each cluster.
+        """The same rates for one population, which starts with `cells` in each cluster and has no influx.
 
         Sub-compartments share their cluster's cells as they do at this model's start.
         """
         graph = self.graph
         shares = graph.membership * (self.values[graph.initial_slots[-1], None] + 1e-300)
         values = np.append(self.values[: graph.initial_slots[0, 0]], shares / shares.sum(axis=0) @ cells)
-        return replace(self, graph=replace(graph, populations=("cells",)), values=values)
+        closed = replace(graph, populations=("cells",), influx="", influx_curve=(), labelling=())
+        return replace(self, graph=closed, values=values)
 
     def edited(self, changes: Mapping[str, float]) -> "FlowModel":
         """The model with some parameters changed. A new "A->B" adds an edge, and a rate of 0 cuts one.
@@ -168,13 +208,17 @@ class FlowModel(Record):
         pairs = {f"{a}->{b}": (a, b) for a in old.compartments for b in old.compartments if a != b}
         added = tuple(pairs[name] for name in changes if name in pairs and pairs[name] not in old.edges)
         graph = replace(old, edges=old.edges + added) if added else old
-        known = dict(zip(old.names, self.values, strict=True))
-        values = np.array([known.get(name, 0.0) for name in graph.names])
+        values = self.on(graph).values
         lower, upper = natural_limits(graph)
         for name, value in changes.items():
             slots = graph.slots(name)
             values[slots] = check_number(name, value, lower[slots[0]], upper[slots[0]])
         return replace(self, graph=graph, values=values)
+
+    def on(self, graph: Graph) -> "FlowModel":
+        """The same values, by name, on another graph. A new edge has a rate of zero."""
+        known = dict(zip(self.graph.names, self.values, strict=True))
+        return replace(self, graph=graph, values=np.array([known.get(name, 0.0) for name in graph.names]))
 
     def phase(self, time: float | None) -> int:
         """Which set of rates holds at `time`."""
@@ -194,6 +238,13 @@ class FlowModel(Record):
         return days
 
 
+def _stop_attrs(stop: float) -> dict[str, Any]:
+    if np.isinf(stop):
+        return {}
+    note = f"The curves stop at day {stop:.4g}: growth has no bound, and would then pass any animal's number of cells."
+    return {"stopped_on": stop, "note": note}
+
+
 def residence_from_loss(loss: Floats) -> Floats:
     return np.divide(1, loss, out=np.full(loss.shape, np.inf), where=loss > 1e-12)
 
@@ -205,67 +256,9 @@ def natural_limits(graph: Graph, max_rate: float = MAX_RATE) -> tuple[Floats, Fl
     lower[graph.proliferation_slots] = -max_rate
     lower[graph.logistic_slots[:, 1]] = 1e-9
     upper[graph.logistic_slots[:, 1]] = upper[graph.initial_slots] = np.inf
+    if graph.influx:
+        lower[graph.supply_slots["influx growth"]] = -max_rate
+    for name, most in (("influx", np.inf), ("influx share", 1.0)):
+        if name in graph.supply_slots:
+            upper[graph.supply_slots[name]] = most
     return lower, upper
-
-
-def flow_model(
-    edges: TableLike,
-    clusters: TableLike,
-    *,
-    root: str | None = None,
-    logistic: ArrayLike | None = None,
-    switch_times: Sequence[float] = (),
-    start_time: float = 0.0,
-    end_time: float | None = None,
-    columns: dict[str, str] | None = None,
-) -> FlowModel:
-    """A model from known rates.
-
-    `edges` has source, target and rate. `clusters` has cluster, net_proliferation, and the starting sizes
-    labelled0, unlabelled0 or both; an `observed_as` column groups sub-compartments. `logistic` is the root
-    cluster's (rate, capacity). With `switch_times`, give rate_phase1, rate_phase2, ..., likewise for
-    net_proliferation, and one logistic pair a phase.
-
-    >>> edges = {"source": ["S"], "target": ["P"], "rate": [0.1]}
-    >>> clusters = {"cluster": ["S", "P"], "net_proliferation": [0.1, -0.5], "labelled0": [100, 0]}
-    >>> flow_model(edges, clusters).solve([50]).sel(compartment="P").round(1).item()
-    20.0
-    """
-    per_phase = [f"{role}_phase{phase + 1}" for role in ("rate", "net_proliferation") for phase in range(MAX_PHASES)]
-    check_roles(columns, ["source", "target", "rate", "cluster", "net_proliferation", *per_phase])
-    links, pairs = read_edges(edges, columns)
-    table = read_table(clusters, label="clusters")
-    names = table.names(table.name_column("cluster", "compartment", columns=columns), unique=True).tolist()
-    grouping = table.find("observed_as")
-    seen_as = table.names(grouping).tolist() if grouping else names
-    hidden = {seen: [n for n, s in zip(names, seen_as, strict=True) if s == seen] for seen in seen_as}
-    starts = {name: table.find(f"{name}0", name) for name in ("labelled", "unlabelled")}
-    populations = {name: column for name, column in starts.items() if column}
-    if not populations:
-        raise table.error(f"there is no column 'labelled0' or 'unlabelled0' among {listing(table.columns, 8)}.")
-    options: dict[str, Any] = {"root": root, "hidden": hidden, "switch_times": switch_times}
-    graph = build_graph(links, pairs, seen_as, populations=[*populations], logistic=logistic is not None, **options)
-    start_time = check_number("start_time", start_time)
-    end_time = start_time + 365 if end_time is None else end_time
-    end_time = check_number("end_time", end_time, start_time, start_time + MAX_DAYS, above=True)
-
-    rows = [names.index(name) for name in graph.compartments]
-    edge_rows = [pairs.index(e) for e in graph.edges]
-    values = np.ones(graph.size)
-    phases = len(graph.switch_times) + 1
-    values[graph.rate_slots] = _by_phase(links, "rate", phases, columns)[:, edge_rows]
-    values[graph.proliferation_slots] = _by_phase(table, "net_proliferation", phases, columns)[:, rows]
-    values[graph.initial_slots] = [table.numbers(column)[rows] for column in populations.values()]
-    if logistic is not None:
-        if np.shape(logistic) not in ((2,), (phases, 2)):
-            raise InputError("logistic must be (rate, capacity), or one such pair for each phase.")
-        values[graph.logistic_slots] = logistic
-    for name, value, low, high in zip(graph.names, values, *natural_limits(graph), strict=True):
-        check_number(name, value, low, high)
-    return FlowModel(graph, values, start_time, end_time)
-
-
-def _by_phase(table: Table, role: str, phases: int, columns: dict[str, str] | None) -> Floats:
-    phased = phases > 1 and any(re.search(r"phase\W*1$", name, re.IGNORECASE) for name in table.columns)
-    roles = [f"{role}_phase{phase + 1}" if phased else role for phase in range(phases)]
-    return np.array([table.rates(table.column(name, columns=columns), "day") for name in roles])

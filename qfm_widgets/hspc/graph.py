@@ -1,7 +1,7 @@
 """The structure of a flow model: compartments, edges, and the order and names of its parameters."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,19 +10,26 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order
 
-from ..core import Bools, Floats, InputError, Ints, Record, check_limit, check_number, listing, natural_order
+from ..core import Bools, Floats, InputError, Ints, Record, check_limit, check_number, counted, listing, natural_order
 from ..io import Table, TableLike, read_table
 from ..io.entries import as_name
 
 MAX_COMPARTMENTS = 100
 MAX_EDGES = 400
 MAX_PHASES = 6
+INFLUX_PARAMETERS = {
+    "": (),
+    "given": ("influx", "influx growth"),
+    "constant": ("influx", "influx growth", "influx share"),
+    "rising": ("influx", "influx growth", "influx share", "influx rise"),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph(Record):
     """Who flows where. A model's values are one vector: for each phase the edges' rates, the compartments'
-    net proliferation, the logistic rate and the capacity; then each population's starting sizes.
+    net proliferation, the logistic rate and the capacity; then each population's starting sizes; then the numbers
+    of any influx and labelling.
     """
 
     kind = "hspc.graph"
@@ -34,9 +41,12 @@ class Graph(Record):
     populations: tuple[str, ...]
     logistic: bool = False
     switch_times: tuple[float, ...] = ()
+    influx: str = ""  # how cells that enter the root are labelled: "constant", "rising" or "given"; "" if none enter
+    influx_curve: tuple[tuple[float, float], ...] = ()  # (day, labelled share), if it is given
+    labelling: tuple[float, ...] = ()  # the first and the last day on which the root's cells gain the label
 
     def summary(self) -> str:
-        return f"{len(self.compartments)} compartments, {len(self.edges)} edges"
+        return f"{counted(len(self.compartments), 'compartment')}, {counted(len(self.edges), 'edge')}"
 
     @cached_property
     def clusters(self) -> list[str]:
@@ -108,8 +118,35 @@ class Graph(Record):
         return self._phase_slots.size + np.arange(shape[0] * shape[1]).reshape(shape)
 
     @property
+    def is_supplied(self) -> bool:
+        """Whether cells or label reach the root from outside."""
+        return bool(self.influx or self.labelling)
+
+    @cached_property
+    def supply_slots(self) -> dict[str, int]:
+        """By name. "influx" is in cells a day at the start, and changes at the rate "influx growth". Its labelled
+        share rises to "influx share" at the rate "influx rise".
+        """
+        names = [*INFLUX_PARAMETERS[self.influx], *(["labelling rate"] if self.labelling else [])]
+        first = self._phase_slots.size + self.initial_slots.size
+        return {name: first + position for position, name in enumerate(names)}
+
+    @cached_property
+    def with_influx_compartments(self) -> "Graph":
+        """A closed graph of one population, in which two more compartments feed the root. See supply.py."""
+        level, slope = " influx level", " influx slope"  # no name that was read begins with a space
+        return Graph(
+            compartments=(*self.compartments, level, slope),
+            observed_as=(*self.observed_as, level, slope),
+            edges=(*self.edges, (level, self.root), (slope, level)),
+            root=self.root,
+            populations=("cells",),
+            switch_times=self.switch_times,
+        )
+
+    @cached_property
     def size(self) -> int:
-        return self._phase_slots.size + self.initial_slots.size
+        return self._phase_slots.size + self.initial_slots.size + len(self.supply_slots)
 
     @cached_property
     def used(self) -> Bools:
@@ -136,7 +173,8 @@ class Graph(Record):
         block += [f"proliferation {name}" for name in self.compartments] + ["logistic rate", "capacity"]
         phases = [f" phase {i + 1}" for i in range(len(self._phase_slots))] if self.switch_times else [""]
         initial = [(f"{population} {name}", "") for population in self.populations for name in self.compartments]
-        return [(name, phase) for phase in phases for name in block] + initial
+        supply = [(name, "") for name in self.supply_slots]
+        return [(name, phase) for phase in phases for name in block] + initial + supply
 
     @cached_property
     def names(self) -> list[str]:
@@ -165,6 +203,23 @@ class Graph(Record):
             choices = listing(self.compartments, 12)
             raise InputError(f"There is no compartment {listing(unknown)}. Choose from {choices}.")
         return np.array([bool(wanted & {*pair}) for pair in zip(self.compartments, self.observed_as, strict=True)])
+
+    def sized_values(self, unsized: Iterable[str]) -> Bools:
+        """Which values mean something when the sizes of these clusters are only placeholders."""
+        lacking = self.members(unsized)
+        is_sized = np.ones(self.size, dtype=bool)
+        blind_edges = lacking[self.source] | lacking[self.target]
+        is_sized[self.rate_slots[:, blind_edges]] = False
+        is_sized[self.proliferation_slots[:, self.source[blind_edges]]] = False
+        is_sized[self.initial_slots[:, lacking]] = False
+        if self.influx and lacking[self.compartments.index(self.root)]:
+            is_sized[self.supply_slots["influx"]] = False
+        return is_sized
+
+    def with_edges(self, edges: Iterable[tuple[str, str]]) -> "Graph":
+        """The same compartments with these edges, in the compartments' order."""
+        order = {name: position for position, name in enumerate(self.compartments)}
+        return replace(self, edges=tuple(sorted(edges, key=lambda pair: (order[pair[0]], order[pair[1]]))))
 
     @cached_property
     def reached(self) -> Ints:
@@ -234,12 +289,12 @@ def build_graph(
     graph = Graph(
         tuple(compartments),
         tuple(cluster for cluster, members in parts.items() for _ in members),
-        tuple(sorted(pairs, key=lambda pair: [compartments.index(name) for name in pair])),
+        (),
         root,
         tuple(populations),
         logistic,
         tuple(switches),
-    )
+    ).with_edges(pairs)
     if stranded := [name for i, name in enumerate(compartments) if i not in graph.reached]:
         raise table.error(f"no path from the root {root!r} reaches {listing(stranded)}. Add an edge, or drop it.")
     return graph

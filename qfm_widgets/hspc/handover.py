@@ -12,7 +12,7 @@ from ..io import Table, TableLike, as_anndata, check_roles, read_table, slot
 from ..io.entries import as_name
 from ..io.labels import type_levels
 from .positions import fate_probabilities, paga_clusters
-from .reading import ANIMAL_HEADERS, POPULATION_HEADERS, read_days, read_pseudotime
+from .tables.columns import ANIMAL_HEADERS, POPULATION_HEADERS, read_days, read_pseudotime
 
 
 def count_cells(

@@ -2,24 +2,65 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
-from ..core import Floats, InputError, Ints, Result
+from ..core import Floats, InputError, Ints, Result, counted
+from .course import holds_shares
 from .flow import FlowModel, residence_from_loss
 from .reading import counts_frame
-from .solver import integrate
+from .solver import NO_SLOTS
+from .supply import integrate
 
-_BAND = (0.025, 0.975)
+LEVEL = 0.95  # of every interval and band
+# The settings that files of format 1 lack.
+_LATER_SETTINGS = {"sizes": None, "steady": False, "influx": False, "labelling": None, "divisions": None}
+
+_Column = tuple[np.ndarray, str | None]  # values and their unit
+
+
+def with_level(table: xr.Dataset) -> xr.Dataset:
+    """The table, with the level on each end of an interval."""
+    for name, variable in table.variables.items():
+        if str(name).endswith(("lower", "upper")):
+            variable.attrs["level"] = LEVEL
+    return table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FlowFit(Result):
-    """The fitted `model` with its uncertainty. All intervals and bands are 95%.
+    """How fast do cells flow and turn over? The fitted model, with 95% intervals and bands.
 
+    Attributes
+    ----------
+    edges : xarray.Dataset
+        By edge: `source`, `target`, `rate` for each cell of the source (1/day), its `lower` and `upper` limits, whether
+        it is `determined`, and the `flux` (cells/day) at the end of each phase.
+    compartments : xarray.Dataset
+        By compartment: `net_proliferation` (1/day), `turnover` (1/day), which is the net loss rate, and its inverse
+        `residence_time` (days), each with `_lower` and `_upper`; and whether the turnover is `determined`. With
+        measured `divisions`, also `division` and `death` (1/day) and a single cell's `lifetime` (days).
+    journeys : xarray.Dataset
+        By cluster: `journey_time`, `lower` and `upper` (days until one root cell has given it one cell).
+    parameters : xarray.Dataset
+        By name: `value`, `lower`, `upper`, `free` and `determined`.
+    model : FlowModel
+        The fitted rates, for predictions.
+    unsized : tuple of str
+        Clusters that came with fractions but no size. What depends on their sizes is missing from the tables, and in
+        `model` it is a placeholder.
+    counts : xarray.DataArray
+        The data, over (animal, population, cluster).
+    chi2, freedom, aicc : float, int, float
+        The misfit, its degrees of freedom, and a score for comparing graphs, where lower is better.
+
+    Examples
+    --------
     >>> from qfm_widgets import hspc
     >>> fit = hspc.example()
     >>> list(fit.tables())
@@ -36,51 +77,68 @@ class FlowFit(Result):
     chi2: float
     freedom: int  # observations less free parameters
     aicc: float
-    noise: Floats | None  # `Noise.numbers`; None under the paper's error model
+    noise: Floats | None  # the `numbers` of a `Noise` or a `ShareNoise`; None under the paper's error model
     dispersion: float  # variances are widened by this where the model misses the data
     cutoff: float  # standard errors in half an interval
     covariance: Floats  # of `model.values`
     draws: Floats | None = None  # (draw, value), from `bootstrap`
+    unsized: tuple[str, ...] = ()
+
+    @classmethod
+    def from_format1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {"settings": {**fields["settings"], **_LATER_SETTINGS, "rng": fields["seed"] or 0}}
 
     def summary(self) -> str:
-        return f"{self.model.graph.summary()}, {self.counts.sizes['animal']} animals"
+        return f"{self.model.graph.summary()}, {counted(self.counts.sizes['animal'], 'animal')}"
 
     @cached_property
     def parameters(self) -> xr.Dataset:
         """Every parameter and net loss rate by name, with its interval."""
         graph = self.model.graph
-        return self.estimates.isel(parameter=np.append(graph.used, graph.loss.any(axis=2)))
+        is_reported = np.append(graph.used & graph.sized_values(self.unsized), graph.loss.any(axis=2))
+        return with_level(self.estimates.isel(parameter=is_reported))
 
     @cached_property
     def edges(self) -> xr.Dataset:
         """Source, target, rate, its interval, whether it is determined, and the flux as each phase ends."""
         graph = self.model.graph
-        rates = self._estimates(self.model.graph.rate_slots)
+        rates = self._estimates(graph.rate_slots)
         ends = [*np.nextafter(graph.switch_times, -np.inf), self.model.end_time]
+        flux = np.concatenate([self.model.flux(end) for end in ends])
         columns = {
-            "source": np.tile(np.array(graph.compartments)[graph.source], len(ends)),
-            "target": np.tile(np.array(graph.compartments)[graph.target], len(ends)),
-            "rate": rates["value"],
-            **{name: rates[name] for name in ("lower", "upper", "determined")},
-            "flux": np.concatenate([self.model.flux(end) for end in ends]),
+            "source": (np.tile(np.array(graph.compartments)[graph.source], len(ends)), None),
+            "target": (np.tile(np.array(graph.compartments)[graph.target], len(ends)), None),
+            "rate": (rates["value"], "1/day"),
+            "lower": (rates["lower"], "1/day"),
+            "upper": (rates["upper"], "1/day"),
+            "determined": (rates["determined"], None),
+            "flux": (np.where(np.isnan(rates["value"]), np.nan, flux), "cells/day"),
         }
-        return self._by_phase("edge", columns, {"flux": "cells/day"} | dict.fromkeys(list(columns)[2:5], "1/day"))
+        return self._by_phase("edge", columns)
 
     @cached_property
     def compartments(self) -> xr.Dataset:
-        """Net proliferation and residence time, with their intervals."""
+        """Net proliferation, turnover and residence time, with their intervals."""
         graph = self.model.graph
-        slots = self.model.graph.proliferation_slots
-        growth = self._estimates(slots)
-        loss = self._estimates(graph.size + np.arange(slots.size))
-        used = graph.used[slots.ravel()]
-        ends = {"": "value", "_lower": "lower", "_upper": "upper"}
-        rates = {f"net_proliferation{end}": np.where(used, growth[key], np.nan) for end, key in ends.items()}
-        ends |= {"_lower": "upper", "_upper": "lower"}
-        times = {f"residence_time{end}": residence_from_loss(loss[key]) for end, key in ends.items()}
-        columns = {"compartment": np.tile(graph.compartments, len(slots)), **rates, **times}
-        units = dict.fromkeys(rates, "1/day") | dict.fromkeys(times, "days")
-        return self._by_phase("compartment", columns | {"determined": loss["determined"]}, units)
+        phases = len(graph.proliferation_slots)
+        growth = self._estimates(graph.proliferation_slots)
+        loss = self._estimates(graph.size + np.arange(graph.proliferation_slots.size))
+        columns = {
+            "compartment": (np.tile(graph.compartments, phases), None),
+            **_interval("net_proliferation", growth, "1/day"),
+            **_interval("residence_time", _inverse(loss), "days"),
+            "determined": (loss["determined"], None),
+            **_interval("turnover", loss, "1/day"),
+        }
+        if divisions := self.settings["divisions"]:
+            measured = [divisions.get(name, (np.nan, np.nan)) for name in graph.compartments]
+            division, error = np.tile(np.transpose(measured), phases)
+            reach = ndtri((1 + LEVEL) / 2) * error
+            shrinkage = {"value": -growth["value"], "lower": -growth["upper"], "upper": -growth["lower"]}
+            columns["division"] = (division, "1/day")
+            columns |= _interval("death", _plus(shrinkage, division, reach), "1/day")
+            columns |= _interval("lifetime", _inverse(_plus(loss, division, reach)), "days")
+        return self._by_phase("compartment", columns)
 
     @cached_property
     def journeys(self) -> xr.Dataset:
@@ -107,7 +165,8 @@ class FlowFit(Result):
             error[cluster] = self._error(slopes[at, 0] @ members @ chain / max(rise, 1e-12), slots)
         factor = np.exp(np.minimum(self.cutoff * error, 20))
         columns = {"journey_time": days, "lower": days / factor, "upper": days * factor}
-        return xr.Dataset({name: column.assign_attrs(units="days") for name, column in columns.items()})
+        table = xr.Dataset({name: column.assign_attrs(units="days") for name, column in columns.items()})
+        return with_level(table.where(False) if self.unsized else table)
 
     def curves(self, times: ArrayLike | None = None) -> xr.Dataset:
         """Fitted cells by time, population and cluster, with a band: the bootstrap's if it was run.
@@ -119,7 +178,7 @@ class FlowFit(Result):
         days = np.unique(model.checked_days(times))
         free = np.flatnonzero(np.diag(self.covariance) > 0)
         sizes, slopes = integrate(graph, model.values, model.start_time, days, free)
-        cells = sizes @ graph.membership
+        cells = (sizes @ graph.membership).clip(0)
         if self.draws is None:
             # The band is even on the scale of the data: in the logarithm, but linear below about one cell.
             reach = self.cutoff * self._error(graph.membership.T @ slopes.mT, free)
@@ -129,34 +188,107 @@ class FlowFit(Result):
             upper = (cells + offset) * factor - offset
         else:
             drawn = [integrate(graph, values, model.start_time, days)[0] @ graph.membership for values in self.draws]
-            lower, upper = np.nanquantile(drawn, _BAND, axis=0)
+            lower, upper = np.nanquantile(drawn, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
         coords = {"time": days, "population": [*graph.populations], "cluster": graph.clusters}
         columns = {"cells": cells, "lower": lower, "upper": upper}
-        return xr.Dataset({name: ([*coords], value, {"units": "cells"}) for name, value in columns.items()}, coords)
+        table = xr.Dataset({name: ([*coords], value, {"units": "cells"}) for name, value in columns.items()}, coords)
+        return with_level(table.where(~table["cluster"].isin(self.unsized)) if self.unsized else table)
+
+    def fractions(self, times: ArrayLike | None = None) -> xr.Dataset:
+        """The fitted labelled `fraction` by time and cluster, with a band: the bootstrap's if it was run."""
+        model = self.model
+        graph = model.graph
+        if len(graph.populations) < 2:
+            raise InputError("Fractions need unlabelled cells too, and this fit has only labelled ones.")
+        days = np.unique(model.checked_days(times))
+
+        def solve(values: Floats, free: Ints = NO_SLOTS) -> tuple[Floats, Floats]:
+            sizes, slopes = integrate(graph, values, model.start_time, days, free)
+            labelled, total = sizes[:, 0] @ graph.membership, sizes.sum(axis=1) @ graph.membership
+            total = np.maximum(total, 1e-300)
+            share = (labelled / total).clip(0, 1)
+            moved = (slopes[:, 0] @ graph.membership) - share[:, None] * (slopes.sum(axis=1) @ graph.membership)
+            return share, moved.mT / total[..., None]
+
+        free = np.flatnonzero(np.diag(self.covariance) > 0)
+        share, slopes = solve(model.values, free)
+        if self.draws is None:
+            reach = self.cutoff * self._error(slopes, free)
+            lower, upper = np.clip([share - reach, share + reach], 0, 1)
+        else:
+            drawn = [solve(values)[0] for values in self.draws]
+            lower, upper = np.nanquantile(drawn, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+        coords = {"time": days, "cluster": graph.clusters}
+        columns = {"fraction": share, "lower": lower, "upper": upper}
+        return with_level(xr.Dataset({name: ([*coords], value) for name, value in columns.items()}, coords))
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        names = ("edges", "compartments", "journeys", "parameters")
-        tables = {name: getattr(self, name).to_dataframe().reset_index() for name in names}
+        datasets = {name: getattr(self, name) for name in ("edges", "compartments", "journeys", "parameters")}
+        datasets["curves"] = self.curves()
+        if holds_shares(self.counts):
+            datasets["fractions"] = self.fractions()
+        tables = {name: dataset.to_dataframe().reset_index() for name, dataset in datasets.items()}
         tables["edges"] = tables["edges"].drop(columns="edge")
-        return tables | {"curves": self.curves().to_dataframe().reset_index(), "counts": counts_frame(self.counts)}
+        return tables | {"counts": counts_frame(self.counts)}
 
     def _error(self, slopes: Floats, slots: Ints) -> Floats:
         return np.sqrt(np.abs(((slopes @ self.covariance[np.ix_(slots, slots)]) * slopes).sum(axis=-1)))
 
     def _estimates(self, rows: Ints) -> dict[str, Floats]:
-        return {str(name): column.to_numpy()[rows.ravel()] for name, column in self.estimates.items()}
+        """Of these quantities; missing for one that is not used, or that needs a size that was not given."""
+        graph = self.model.graph
+        rows = rows.ravel()
+        is_known = np.append(graph.used & graph.sized_values(self.unsized), [True] * graph.proliferation_slots.size)[
+            rows
+        ]
+        found = {
+            end: np.where(is_known, self.estimates[end].values[rows], np.nan) for end in ("value", "lower", "upper")
+        }
+        return found | {"determined": is_known & self.estimates["determined"].values[rows]}
 
-    def _by_phase(self, dim: str, columns: dict[str, np.ndarray], units: dict[str, str]) -> xr.Dataset:
-        table = xr.Dataset({k: (dim, v, {"units": units[k]} if k in units else {}) for k, v in columns.items()})
+    def _by_phase(self, dim: str, columns: dict[str, _Column]) -> xr.Dataset:
+        variables = {name: (dim, values, {"units": unit} if unit else {}) for name, (values, unit) in columns.items()}
+        table = with_level(xr.Dataset(variables))
         phases = len(self.model.graph.switch_times) + 1
         if phases == 1:
             return table
         return table.assign_coords(phase=(dim, np.repeat(np.arange(phases) + 1, table.sizes[dim] // phases)))
 
 
-def compare(fits: dict[str, FlowFit]) -> pd.DataFrame:
-    """Named fits of the same counts, such as rival graphs, from best to worst by AICc.
+def _interval(name: str, estimate: dict[str, Floats], unit: str) -> dict[str, _Column]:
+    ends = {name: "value", f"{name}_lower": "lower", f"{name}_upper": "upper"}
+    return {column: (estimate[end], unit) for column, end in ends.items()}
 
+
+def _inverse(loss: dict[str, Floats]) -> dict[str, Floats]:
+    ends = {"value": "value", "lower": "upper", "upper": "lower"}
+    return {end: np.where(np.isnan(loss[own]), np.nan, residence_from_loss(loss[own])) for end, own in ends.items()}
+
+
+def _plus(estimate: dict[str, Floats], measured: Floats, reach: Floats) -> dict[str, Floats]:
+    """A fitted rate plus an independently measured one, whose interval reaches that far. It cannot be negative."""
+    total = estimate["value"] + measured
+    lower = total - np.hypot(estimate["value"] - estimate["lower"], reach)
+    upper = total + np.hypot(estimate["upper"] - estimate["value"], reach)
+    return {"value": total.clip(0), "lower": lower.clip(0), "upper": upper.clip(0)}
+
+
+def compare(fits: dict[str, FlowFit]) -> pd.DataFrame:
+    """Which of several graphs explains the data best? Rank fits of the same counts by AICc.
+
+    Parameters
+    ----------
+    fits : dict
+        Results of `fit`, by the names that you give them.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By name, best first: the free `parameters`, `chi2`, `aicc`, and `delta`, its excess over the best.
+        A `delta` above 10 is decisive.
+
+    Examples
+    --------
     >>> from qfm_widgets import hspc
     >>> tree = hspc.example()
     >>> compare({"cut": hspc.refit(tree, {"MEP->Erythroid": 0, "MPP->Erythroid": 0.1}), "tree": tree}).index[0]

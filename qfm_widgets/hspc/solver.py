@@ -27,15 +27,13 @@ _FROM_ENDS = np.ascontiguousarray(
 )
 _BINOMIAL = np.array([[math.comb(j, i) for i in range(_TERMS)] for j in range(_TERMS)], dtype=float)
 _FACTORIAL = np.array([math.factorial(k) for k in range(_TAYLOR_TERMS + 1)], dtype=float)
-_NO_SLOTS = np.empty(0, dtype=np.intp)
+NO_SLOTS = np.empty(0, dtype=np.intp)
 
 
-def integrate(
-    graph: Graph, values: Floats, start: float, times: Floats, free: Ints = _NO_SLOTS
+def solve_closed(
+    graph: Graph, values: Floats, start: float, times: Floats, free: Ints = NO_SLOTS
 ) -> tuple[Floats, Floats]:
-    """Sizes (time, population, compartment) at rising `times`, and their derivatives by the `free` values
-    (time, population, free, compartment). Sizes that overflow are not finite.
-    """
+    """What `supply.integrate` returns, for a graph with no influx and no labelling."""
     out = np.empty((len(times), len(graph.populations), 1 + len(free), len(graph.compartments)))
     switches = np.array((*graph.switch_times, np.inf))
     _propagate(values, graph.source, graph.target, graph.effect, graph.in_root, switches, start, times, free, out)
@@ -44,12 +42,17 @@ def integrate(
 
 @vector_kernel
 def _product(left: Floats, right: Floats, out: Floats) -> None:
+    """`out` (m, k) = `left` (m, n) @ `right` (n, k)."""
     np.dot(left, right, out)
 
 
 @vector_kernel
 def _first_step(generator: Floats, inputs: Floats, step: float, exponential: Floats, responses: Floats) -> None:
-    """exp(step × generator), and the response to each input row driven by each power of the step's fraction."""
+    """Fill `exponential` (compartment, compartment) with exp(step × generator), of the same shape.
+
+    `responses` (power × input, compartment) gets the response to each row of `inputs` (input, compartment), driven by
+    each power of the step's fraction.
+    """
     size = len(generator)
     rows = len(inputs)
     scratch = np.zeros((size, size))
@@ -70,6 +73,7 @@ def _first_step(generator: Floats, inputs: Floats, step: float, exponential: Flo
 
 @vector_kernel
 def _double_step(exponential: Floats, responses: Floats) -> tuple[Floats, Floats]:
+    """`exponential` (compartment, compartment) and `responses` (power × input, compartment) for twice the step."""
     squared = np.zeros(exponential.shape)
     doubled = np.zeros(responses.shape)
     _product(exponential, exponential, squared)
@@ -89,7 +93,9 @@ def _double_step(exponential: Floats, responses: Floats) -> tuple[Floats, Floats
 
 @kernel
 def _logistic_drive(total: float, rate: float, capacity: float, step: float, drive: Floats) -> None:
-    """At each node: the root cluster's growth; its derivatives by total, rate and capacity; its slope in time."""
+    """Fill `drive` (node, 5) with the root cluster's growth, its derivatives by total, rate and capacity, and its
+    slope in time.
+    """
     for node in range(_TERMS):
         elapsed = step * _NODES[node]
         grown = math.exp(rate * elapsed)
@@ -108,6 +114,11 @@ def _logistic_drive(total: float, rate: float, capacity: float, step: float, dri
 def _add_logistic(
     before: Floats, after: Floats, in_root: Floats, responses: Floats, drive: Floats, free: Ints, rate_slot: int
 ) -> None:
+    """Add the logistic root's growth over one step to `after`.
+
+    `before` and `after` are (1 + free, compartment): a population's sizes, then their derivatives. `in_root` is
+    (compartment), `responses` (power × input, compartment) and `drive` (node, 5). `free` holds the derivatives' slots.
+    """
     size = len(in_root)
     rows = len(responses) // _TERMS
     fed = np.zeros((4, size))
@@ -135,7 +146,11 @@ def _add_logistic(
 def _state_quintic(
     before: Floats, after: Floats, generator: Floats, effect: Floats, drive: Floats, step: float
 ) -> Floats:
-    """(power, compartment): the state over one step, from its value and two derivatives at both ends."""
+    """(power, compartment): the state over one step, from its value and two derivatives at both ends.
+
+    The states are the first rows of `before` and `after` (1 + free, compartment). `generator` is (compartment,
+    compartment), `effect` (compartment + 1, compartment) and `drive` (node, 5).
+    """
     size = len(generator)
     ends = np.zeros((_TERMS, size))
     quintic = np.zeros((_TERMS, size))
@@ -160,6 +175,11 @@ def _state_quintic(
 def _add_rate_terms(
     after: Floats, quintic: Floats, responses: Floats, source: Ints, target: Ints, free: Ints, first_slot: int
 ) -> None:
+    """Add to `after` (1 + free, compartment) what each free rate does to the sizes over one step.
+
+    `quintic` is (power, compartment), `responses` (power × input, compartment), and `source` and `target` (edge).
+    `first_slot` is where this phase's values begin.
+    """
     size = after.shape[1]
     edges = len(source)
     for column in range(len(free)):
@@ -167,7 +187,8 @@ def _add_rate_terms(
         if not 0 <= slot < edges + size:
             continue
         origin = source[slot] if slot < edges else slot - edges
-        gainer, leaves = (target[slot], 1.0) if slot < edges else (origin, 0.0)
+        gainer = target[slot] if slot < edges else origin
+        leaves = 1.0 if slot < edges else 0.0  # a daughter is not taken from her mother's compartment
         for j in range(_TERMS):
             weight = quintic[j, origin]
             gain = j * (size + 1) + gainer
@@ -178,7 +199,10 @@ def _add_rate_terms(
 
 @kernel
 def _fill_generator(block: Floats, source: Ints, target: Ints, effect: Floats, generator: Floats) -> float:
-    """Write one phase's matrix, and return its norm."""
+    """Fill `generator` (compartment, compartment) from the values that begin `block`, and return its norm.
+
+    `source` and `target` are (edge), and `effect` is (compartment + 1, compartment).
+    """
     size = len(generator)
     norm = 0.0
     for origin in range(size):
@@ -208,6 +232,11 @@ def _propagate(
     free: Ints,
     out: Floats,
 ) -> None:
+    """Fill `out` (time, population, 1 + free, compartment) with the sizes, then their derivatives.
+
+    `values` is (value), `source` and `target` (edge), `effect` (compartment + 1, compartment), `in_root` (compartment),
+    `switches` (phase), ending in infinity, `times` (time) and `free` (free), which holds slots of `values`.
+    """
     _, populations, rows, size = out.shape
     width = len(source) + size + 2
     logistic = False
@@ -276,7 +305,8 @@ def _propagate(
                     if len(free):
                         quintic = _state_quintic(before, after, generator, effect, drive, span / steps)
                         _add_rate_terms(after, quintic, responses, source, target, free, phase * width)
-                state, moved, done = moved, state, done + 1
+                state, moved = moved, state
+                done += 1
             now = end
         for row in range(populations * rows):
             for i in range(size):

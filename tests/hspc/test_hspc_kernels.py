@@ -11,7 +11,7 @@ from scipy.optimize import approx_fprime
 from qfm_widgets import hspc
 from qfm_widgets.hspc.estimation.optimise import box_step
 from qfm_widgets.hspc.graph import Graph
-from qfm_widgets.hspc.solver import integrate
+from qfm_widgets.hspc.supply import integrate
 from qfm_widgets.hspc.trajectory import likelihood
 from qfm_widgets.hspc.trajectory.examples import TRUE_NODES
 from qfm_widgets.hspc.trajectory.model import Dynamics, rates_from

@@ -6,9 +6,9 @@ import pytest
 
 import qfm_widgets as qw
 from qfm_widgets import hspc
+from qfm_widgets.hspc.course import TimeCourse
 from qfm_widgets.hspc.estimation.noise import Noise
-from qfm_widgets.hspc.estimation.problem import pose
-from qfm_widgets.hspc.reading import TimeCourse
+from qfm_widgets.hspc.estimation.posing import pose
 from qfm_widgets.hspc.trajectory.published import PublishedProblem
 from qfm_widgets.hspc.trajectory.reading import Sample, read_cells, read_sizes
 

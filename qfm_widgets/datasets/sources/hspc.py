@@ -36,6 +36,22 @@ _TRAJECTORIES = {
 _ERRORS = "input_tx_boot_err_prop.txt"
 _FIRST_DAY = 3  # the authors' tables count days from it
 _COMPARTMENTS = ["0c", *map(str, range(1, 20)), "0a", "0b"]  # in the order of the authors' files
+# The authors' cell types: "Int prog" are intermediate progenitors, and "Ly" is lymphoid.
+_CLUSTERS_OF_TYPE = {
+    "HSC": ["0a", "0b", "0c"],
+    "Ery": ["1", "9", "11", "15"],
+    "Int prog": ["2", "3", "4", "5", "8"],
+    "Mono/DC prog": ["6"],
+    "Meg": ["7"],
+    "Neu": ["10"],
+    "Bas/MC prog": ["12"],
+    "pDC": ["13"],
+    "Ly": ["14"],
+    "DCs": ["16"],
+    "Eos": ["17"],
+    "Bas": ["18"],
+    "B prog": ["19"],
+}
 
 SOURCE = Source(
     "Iwo-K/HSPCdynamics",
@@ -90,9 +106,11 @@ def _model() -> FlowModel:
     names = np.array(_COMPARTMENTS)
     source, target = np.nonzero(rates)
     unlabelled, ratio, _, proliferation, logistic, _ = np.split(best, np.cumsum([22, 22, len(source), 21, 2]))
+    cell_types = {name: cell_type for cell_type, members in _CLUSTERS_OF_TYPE.items() for name in members}
     clusters = {
         "cluster": names,
         "observed_as": [name.rstrip("abc") for name in names],
+        "annotation": [cell_types[name] for name in names],
         "net_proliferation": np.insert(proliferation, _COMPARTMENTS.index("0a"), 0),
         "labelled0": unlabelled * ratio,
         "unlabelled0": unlabelled,

@@ -8,12 +8,15 @@ import xarray as xr
 
 from ...core import Floats, InputError, Ints, Note, caution, check_choice, listing
 from ...io import TableLike
+from ..course import TimeCourse, holds_shares
 from ..estimation.noise import Noise, noise_from_replicates
-from ..estimation.objective import OverRoot, Stabilised, Target, animal_target, diagonal_target
-from ..estimation.problem import FlowProblem, rate_ceiling
+from ..estimation.objective import OverRoot, Target, diagonal_target
+from ..estimation.posing import rate_ceiling
+from ..estimation.problem import FlowProblem
 from ..estimation.starts import step_floors, typical_sizes
 from ..flow import FlowModel, natural_limits
-from ..reading import TimeCourse, read
+from ..reading import read
+from ..solver import NO_SLOTS
 
 Subset: TypeAlias = tuple[str, ...]
 
@@ -46,7 +49,7 @@ class Perturbation:
 class Shares:
     """Each cluster's share of the cells, as a count out of the number seen at that time."""
 
-    counted: Stabilised
+    counted: Noise
     seen: Floats  # (time, 1, cluster): the mean count; NaN for a cluster that is blank
 
     def __call__(self, sizes: Floats, slopes: Floats | None) -> tuple[Floats, Floats | None]:
@@ -67,6 +70,11 @@ def read_perturbation(
     cells = checked.cells
     notes = list(checked.notes)
     graph = baseline.graph
+    if holds_shares(cells) or graph.is_supplied:
+        raise InputError(
+            "The search needs counts of cells, and a baseline with no influx or labelling. "
+            "Fit each condition with hspc.fit instead, and compare them in the widget."
+        )
     if graph.switch_times:
         raise InputError("The baseline's rates switch in time. Search against a model with one set of rates.")
     if unknown := set(cells["cluster"].values.tolist()) - set(graph.clusters):
@@ -93,7 +101,7 @@ def read_perturbation(
     limits = np.minimum(lower, model.values), np.maximum(upper, model.values)
     # The first counts are as noisy as the rest. Sub-compartments keep their proportions, which nothing measures.
     alone = graph.membership @ graph.membership.sum(axis=0) == 1
-    always = graph.initial_slots[0, alone & (graph.in_root == 0) & (method != "paper")]
+    always = NO_SLOTS if method == "paper" else graph.initial_slots[0, alone & (graph.in_root == 0)]
     floor = step_floors(graph, typical_sizes(course), np.ptp(course.times))
     problem = FlowProblem(model, target, always, limits, floor, np.empty((0, graph.size + 1)))
     slots = {name: _freed(model, name, inflows=method == "paper") for name in graph.clusters}
@@ -103,8 +111,10 @@ def read_perturbation(
 def _freed(model: FlowModel, cluster: str, inflows: bool) -> Ints:
     graph = model.graph
     members = graph.membership[:, graph.clusters.index(cluster)] > 0
-    edges = members[graph.source] | (members[graph.target] & inflows)
-    logistic = graph.logistic_slots[0, : 2 * (cluster == graph.clusters[graph.root_cluster])]
+    edges = members[graph.source]
+    if inflows:
+        edges |= members[graph.target]
+    logistic = graph.logistic_slots[0] if cluster == graph.clusters[graph.root_cluster] else NO_SLOTS
     slots = np.concatenate([graph.rate_slots[0, edges], graph.proliferation_slots[0, members], logistic])
     return slots[graph.used[slots]]
 
@@ -133,5 +143,5 @@ def _share_target(course: TimeCourse, notes: list[Note]) -> tuple[Target, Floats
         )
     noise = replace(noise, animal=3.0)  # an animal's total says nothing
     seen = np.where(course.total(course.known) > 0, course.mean(course.cells), np.nan)
-    target = replace(animal_target(course, noise), scale=Shares(Stabilised(noise), seen))
+    target = replace(noise.target(course), scale=Shares(noise, seen))
     return target, typical_sizes(course)[0, 0], target.observations - len(course.cells)

@@ -5,63 +5,86 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import chdtrc, stdtrit
+from scipy.special import chdtrc, fdtrc, stdtrit
 
-from ...core import Floats, Note, caution, listing
-from ..reading import TimeCourse
-from ..result import FlowFit
+from ...core import Floats, Note, caution, counted, listing
+from ..course import TimeCourse, unsized_clusters
+from ..flow import FlowModel
+from ..physical import root_runs_out
+from ..result import LEVEL, FlowFit, with_level
+from ..supply import integrate
 from .noise import Noise
 from .objective import corrected_aic
 from .problem import FlowProblem
+from .shares import ShareNoise
 from .uncertainty import attainable, covariance_at
 
 _WIDEST = 10  # a determined rate's interval spans less than this factor
+_PAPER_CUTOFF = np.sqrt(3.8)  # the authors' rise in chi-square
+# A misfit is reported if it is both this large, as a ratio of variances, and this unlikely. Both are conventions.
+_LEAST_MISFIT = 1.5
+_MISFIT_LEVEL = 1e-3
 
 
 def assess(
     problem: FlowProblem,
     counts: xr.DataArray,
-    noise: Noise | None,
+    noise: Noise | ShareNoise | None,
     replicate_freedom: int | None,
     settings: Mapping[str, Any],
-    seed: int,
     notes: list[Note],
 ) -> FlowFit:
     """The result at the problem's present values. `replicate_freedom` is None if the noise came from residuals."""
     model = problem.model
     target = problem.target
+    course = TimeCourse.of(counts, model.graph)
+    notes = list(notes)
     spent = len(problem.free)
     cost = float(np.sum(problem.residuals(problem.start) ** 2))
-    observations = target.observations + len(problem.springs)
+    observations = target.observations + len(problem.penalties)
     deviance = cost + target.within
     dispersion = 1.0
-    cutoff = np.sqrt(3.8)
+    cutoff = _PAPER_CUTOFF
     if noise is not None:
-        course = TimeCourse.of(counts)
-        cutoff = stdtrit(max(replicate_freedom or observations - spent, 3), 0.975)
-        if replicate_freedom is None:  # each graph then has its own noise, which must be paid for
-            deviance = noise.deviance(course.cells, fitted_means(problem, course))
-        elif (spare := int((course.total(course.known) > 0).sum()) - spent) > 0:
-            dispersion = max(cost / spare, 1.0)
-            if dispersion > 1.5 and chdtrc(spare, cost) < 1e-3:
-                notes = [
-                    *notes,
-                    caution(
-                        "misfit",
-                        f"The model misses the data by {np.sqrt(dispersion):.1f} times what the scatter among animals "
-                        "explains; intervals are widened to match. An edge may be missing, or the rates change.",
-                    ),
-                ]
-    if model.graph.logistic and model.solve().min() < -1:
-        notes = [
-            *notes,
-            caution(
-                "negative_counts",
-                f"{model.graph.root!r}, the remainder of its cluster, falls below zero. Bound its exits.",
-            ),
-        ]
-    covariance = np.zeros((model.graph.size,) * 2)
-    covariance[np.ix_(problem.free, problem.free)] = dispersion * covariance_at(problem, problem.start)
+        cutoff = stdtrit(max(replicate_freedom or observations - spent, 3), (1 + LEVEL) / 2)
+        means = int((course.total(course.known) > 0).sum())
+        spare = means - spent
+        is_missed = False
+        # Where the noise comes from residuals, each graph has its own, which must be paid for.
+        if isinstance(noise, ShareNoise):
+            deviance = noise.deviance(course, fitted_sizes(model, course.times))
+            spare += len(problem.penalties)
+            among_animals = target.observations - means
+            if spare > 0 and among_animals > 0 and target.within > 0:
+                ratio = cost / spare / (target.within / among_animals)
+                is_missed = ratio > _LEAST_MISFIT and fdtrc(spare, among_animals, ratio) < _MISFIT_LEVEL
+                dispersion = max(cost / spare, 1.0) if is_missed else 1.0
+        elif replicate_freedom is None:
+            deviance = noise.deviance(course.cells, fitted_sizes(model, course.times)[course.visit])
+        elif spare > 0:
+            ratio = dispersion = max(cost / spare, 1.0)
+            is_missed = ratio > _LEAST_MISFIT and chdtrc(spare, cost) < _MISFIT_LEVEL
+        if is_missed:
+            text = (
+                f"The model misses the data by {np.sqrt(ratio):.1f} times what the scatter among animals "
+                "explains; intervals are widened to match. An edge may be missing, or the rates change."
+            )
+            notes.append(caution("misfit", text))
+    if model.graph.logistic and root_runs_out(model.graph, model.values, model.start_time, model.end_time):
+        text = (
+            f"In the fitted equations {model.graph.root!r}, the remainder of its cluster, runs out. Predictions hold "
+            "it at zero, so they may differ from the fitted curves. Bound its exits."
+        )
+        notes.append(caution("negative_counts", text))
+    unsized = unsized_clusters(course, model.graph, settings["sizes"])
+    if unsized:
+        text = (
+            f"There is no size for {listing(unsized)}. In the assumed steady state, fractions fix how fast each "
+            "compartment is replaced: read its turnover and residence time. Rates for each cell of the source, fluxes "
+            "and proliferation need a column 'total', or sizes=. Relative sizes will do."
+        )
+        notes.append(caution("no_sizes", text))
+    covariance = dispersion * problem.covariance_of_values(covariance_at(problem, problem.start))
     estimates = estimates_table(problem, _curvature_limits(problem, covariance, cutoff))
     return FlowFit(
         model,
@@ -74,15 +97,16 @@ def assess(
         dispersion=dispersion,
         cutoff=float(cutoff),
         covariance=covariance,
+        unsized=tuple(unsized),
         settings=settings,
-        seed=seed,
+        seed=settings["rng"],
         notes=(*notes, *undetermined_note(problem, estimates)),
     )
 
 
-def fitted_means(problem: FlowProblem, course: TimeCourse) -> Floats:
-    """(animal, population, cluster)"""
-    return (problem.model.solve(course.times).to_numpy() @ problem.model.graph.membership).clip(0)[course.visit]
+def fitted_sizes(model: FlowModel, times: Floats) -> Floats:
+    """(time, population, cluster)"""
+    return (integrate(model.graph, model.values, model.start_time, times)[0] @ model.graph.membership).clip(0)
 
 
 def _curvature_limits(problem: FlowProblem, covariance: Floats, cutoff: float) -> Floats:
@@ -116,7 +140,9 @@ def estimates_table(problem: FlowProblem, limits: Floats) -> xr.Dataset:
         "free": np.isin(np.arange(len(names)), problem.free),
         "determined": (inside & (narrow | negligible)) | (least == most),
     }
-    return xr.Dataset({name: ("parameter", column) for name, column in columns.items()}, {"parameter": names})
+    return with_level(
+        xr.Dataset({name: ("parameter", column) for name, column in columns.items()}, {"parameter": names})
+    )
 
 
 def undetermined_note(problem: FlowProblem, estimates: xr.Dataset) -> list[Note]:
@@ -127,7 +153,7 @@ def undetermined_note(problem: FlowProblem, estimates: xr.Dataset) -> list[Note]
     return [
         caution(
             "undetermined",
-            f"The data do not determine {len(vague)} of {graph.rate_slots.size} rates "
+            f"The data do not determine {len(vague)} of {counted(graph.rate_slots.size, 'rate')} "
             f"({listing(vague, 3)}): read their limits.",
         )
     ]

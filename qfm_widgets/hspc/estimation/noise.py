@@ -12,7 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ...core import Bools, Floats
-from ..reading import TimeCourse
+from ..course import TimeCourse
+from .objective import Target, factor_target
 
 _ANSCOMBE = 3 / 8
 
@@ -67,6 +68,15 @@ class Noise:
         loadings[:, 1:, :, 1] = 0
         loadings = loadings.reshape(len(mean), -1, 2)
         return loadings, np.eye(2) + loadings.mT @ loadings
+
+    def __call__(self, sizes: Floats, slopes: Floats | None) -> tuple[Floats, Floats | None]:
+        """The noise as a `Scale`."""
+        values, slope = self.expected(sizes)
+        return values, None if slopes is None else slopes * slope[..., None]
+
+    def target(self, course: TimeCourse) -> Target:
+        loadings = self.animal_effects(course.mean(course.cells)[course.visit], course.known)[0]
+        return factor_target(course, self.observed(course.cells), loadings, self)
 
     def deviance(self, cells: Floats, mean: Floats, spare: float = 1.0) -> float:
         """Minus twice the log likelihood of the counts. `spare` is the share of them not spent on fitting `mean`."""

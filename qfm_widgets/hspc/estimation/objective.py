@@ -6,8 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from ...core import Floats, InputError
-from ..reading import TimeCourse
-from .noise import Noise
+from ..course import TimeCourse
 
 
 class Scale(Protocol):
@@ -15,15 +14,6 @@ class Scale(Protocol):
         """Sizes (time, population, cluster) on the scale of comparison, and likewise their derivatives
         (time, population, cluster, parameter).
         """
-
-
-@dataclass(frozen=True)
-class Stabilised:
-    noise: Noise
-
-    def __call__(self, sizes: Floats, slopes: Floats | None) -> tuple[Floats, Floats | None]:
-        values, slope = self.noise.expected(sizes)
-        return values, None if slopes is None else slopes * slope[..., None]
 
 
 @dataclass(frozen=True)
@@ -61,12 +51,14 @@ def diagonal_target(times: Floats, scale: Scale, means: Floats, weights: Floats)
     return Target(times, scale, flat[:, :, None] * np.eye(flat.shape[1]), centre, int((flat > 0).sum()))
 
 
-def animal_target(course: TimeCourse, noise: Noise) -> Target:
-    """The default: every animal's counts, with the animals' own factors integrated out."""
-    animals = len(course.cells)
-    known = course.known.reshape(animals, -1)
-    values = noise.observed(np.nan_to_num(course.cells)).reshape(animals, -1) * known
-    loadings, precision = noise.animal_effects(course.mean(course.cells)[course.visit], course.known)
+def factor_target(course: TimeCourse, values: Floats, loadings: Floats, scale: Scale) -> Target:
+    """Every animal's `values` (animal, population, cluster), which have a variance of one on `scale`.
+
+    The animals' own factors move them by `loadings` (animal, population × cluster, factor), and are integrated out.
+    """
+    known = course.known.reshape(len(values), -1)
+    values = np.where(known, values.reshape(known.shape), 0)
+    precision = np.eye(loadings.shape[2]) + loadings.mT @ loadings
     explained = np.linalg.solve(precision, loadings.mT)
     weighted = values - (loadings @ (explained @ values[..., None]))[..., 0]
     information = course.total(known)[:, :, None] * np.eye(known.shape[1])
@@ -78,7 +70,7 @@ def animal_target(course: TimeCourse, noise: Noise) -> Target:
     centre = np.divide(pulls, roots, out=np.zeros_like(pulls), where=roots > 0)
     within = max(float((values * weighted).sum() - (centre**2).sum()), 0.0)
     weights = np.ascontiguousarray(roots[..., None] * axes.mT)  # as after pickling, so that sums round alike
-    return Target(course.times, Stabilised(noise), weights, centre, int(known.sum()), within)
+    return Target(course.times, scale, weights, centre, int(known.sum()), within)
 
 
 def pooled_target(course: TimeCourse, root: int, rng: np.random.Generator | None = None) -> Target:

@@ -40,15 +40,26 @@ def best_of(optima: list[Optimum]) -> Optimum:
     return min(optima, key=lambda optimum: optimum.cost)
 
 
-def minimise(problem: LeastSquares, start: Floats, *, iterations: int = 300, tolerance: float = 1e-4) -> Optimum:
-    """Descend from `start` until three steps in a row each gain less than `tolerance`."""
+def minimise(
+    problem: LeastSquares,
+    start: Floats,
+    *,
+    iterations: int = 300,
+    tolerance: float = 1e-4,
+    patience: int = 3,
+    is_near: bool = False,
+) -> Optimum:
+    """Descend from `start` until `patience` steps in a row each gain less than `tolerance`.
+
+    A start that `is_near` the minimum is hardly damped at first.
+    """
     point = np.clip(start, problem.lower, problem.upper)
     with np.errstate(all="ignore"):  # a trial step may overflow, and is then refused
         residuals, jacobian = problem.linearised(point)
         cost = float(residuals @ residuals)
         if not np.isfinite(cost) or not len(point):
             return Optimum(point, cost if np.isfinite(cost) else np.inf, not len(point))
-        damping = max(0.1 * cost / len(residuals), 1e-6)
+        damping = 1e-3 if is_near else max(0.1 * cost / len(residuals), 1e-6)
         slow = 0
         for _ in range(iterations):
             checkpoint()
@@ -67,7 +78,7 @@ def minimise(problem: LeastSquares, start: Floats, *, iterations: int = 300, tol
             point = trial
             cost = trial_cost
             slow = slow + 1 if gain < tolerance else 0
-            if slow == 3:
+            if slow == patience:
                 return Optimum(point, cost, True)
             residuals, jacobian = problem.linearised(point)
     return Optimum(point, cost, False)
@@ -108,6 +119,7 @@ def _stepper(
 def box_step(matrix: Floats, gradient: Floats, below: Floats, above: Floats, step: Floats, loose: Bools) -> None:
     """Lower `gradient·step + step·matrix·step / 2` from a zero step, within a box, by moving the `loose` entries.
 
+    `matrix` is (entry, entry). `gradient`, the box's sides `below` and `above`, `step` and `loose` are (entry).
     Each round heads for the minimum over the loose entries, and pins the one that meets the box first.
     """
     size = len(step)

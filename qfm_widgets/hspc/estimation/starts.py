@@ -1,10 +1,13 @@
 """Default starting values: random rates, with each compartment's loss set to balance its observed size."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from ...core import Floats
+from ..course import TimeCourse
 from ..graph import Graph
-from ..reading import TimeCourse
 
 
 def typical_sizes(course: TimeCourse) -> Floats:
@@ -20,11 +23,34 @@ def typical_sizes(course: TimeCourse) -> Floats:
     return np.maximum(means, 0.1 * least[:, None])
 
 
+def pool_levels(course: TimeCourse, graph: Graph, sizes: Mapping[str, Any] | None) -> Floats:
+    """(cluster): the usual size beside fractions. A cluster that has none gets a placeholder among the others'."""
+    logs = course.pooled(np.log(course.cells[:, 1]))
+    for name, (size, _) in (sizes or {}).items():
+        logs[graph.clusters.index(name)] = np.log(size)
+    return np.exp(np.nan_to_num(logs, nan=0 if np.isnan(logs).all() else float(np.nanmean(logs))))
+
+
+def typical_cells(course: TimeCourse, graph: Graph, sizes: Mapping[str, Any] | None) -> Floats:
+    """`typical_sizes` of counts, or of the labelled and unlabelled cells that fractions stand for."""
+    if not course.are_shares:
+        return typical_sizes(course)
+    shares = course.cells[:, :1].copy()
+    if course.normalised:
+        shares[:, 0, graph.root_cluster] = 1
+    shares = typical_sizes(TimeCourse(shares, course.times[course.visit])).clip(max=0.99)
+    return np.concatenate([shares, 1 - shares], axis=1) * pool_levels(course, graph, sizes)
+
+
 def step_floors(graph: Graph, sizes: Floats, span: float) -> Floats:
     """For each value, the size below which it hardly differs from zero."""
     floor = np.full(graph.size, 2 / span)
     floor[graph.logistic_slots[:, 1]] = sizes[:, -1, graph.root_cluster].min()
     floor[graph.initial_slots] = 0.3 * sizes[:2].mean(axis=0) @ graph.membership.T
+    if graph.influx:
+        floor[graph.supply_slots["influx"]] *= sizes[0, :, graph.root_cluster].sum()
+    if "influx share" in graph.supply_slots:
+        floor[graph.supply_slots["influx share"]] = 0.01
     return floor
 
 
@@ -39,8 +65,9 @@ def balanced_start(
     shares /= shares.sum(axis=0)
     values = np.zeros(graph.size)
     values[graph.initial_slots] = sizes[0] @ shares.T
-    level = sizes[len(times) // 2 :, -1].mean(axis=0) @ shares.T
-    root = sizes[:, -1, graph.root_cluster]
+    totals = sizes[:, -1] if graph.logistic else sizes.sum(axis=1)
+    level = totals[len(times) // 2 :].mean(axis=0) @ shares.T
+    root = totals[:, graph.root_cluster]
     growth = np.polyfit(times - times[0], np.log(root), 1)[0]
 
     # Each compartment turns over at a random pace, fed mostly from those nearer to the root.
@@ -57,4 +84,15 @@ def balanced_start(
         values[proliferation] = np.bincount(graph.source, values[slots], count) - inflow / level + growth
     labelled = np.polyfit(times - times[0], np.log(sizes[:, 0, graph.root_cluster]), 1)[0]
     values[graph.logistic_slots] = max(labelled, growth, 0.1 / span), root[-2:].mean() * rng.uniform(1, 1.5)
+    if graph.is_supplied:
+        first = graph.compartments.index(graph.root)
+        share = (sizes[:, 0, graph.root_cluster] / root)[len(times) // 2 :].mean()
+        supply = {"influx": turnover[first] * level[first], "influx share": share}
+        supply["influx growth"] = growth
+        supply["influx rise"] = turnover[first] * rng.uniform(0.3, 3)
+        supply["labelling rate"] = share / np.ptp(graph.labelling or times)
+        for name, slot in graph.supply_slots.items():
+            values[slot] = supply[name]
+        if graph.influx:
+            values[graph.proliferation_slots[:, first]] -= turnover[first]
     return np.clip(values, lower, upper)

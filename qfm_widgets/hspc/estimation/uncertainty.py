@@ -1,14 +1,18 @@
 """How far a fit can move: from its curvature, by profile likelihood and by bootstrap."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core import Floats, stream
-from ..reading import TimeCourse
+from ..course import TimeCourse
 from .objective import pooled_target
-from .optimise import LeastSquares, Optimum, minimise
+from .optimise import LeastSquares, minimise
 from .problem import FlowProblem
+
+_PROFILE_TRIALS = 16
+_NEAR = 300  # a predicted start is used if its chi-square has risen by less than this many cutoffs
 
 
 def covariance_at(problem: LeastSquares, point: Floats) -> Floats:
@@ -28,44 +32,65 @@ def attainable(problem: FlowProblem, weights: Floats) -> Floats:
     return np.array([ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1)])
 
 
-def profile_limit(problem: FlowProblem, cutoff: float, task: tuple[Floats, float]) -> tuple[float, Optimum]:
-    """How high `weights @ values` can go before chi-square rises by `cutoff` squared; and the best fit met.
+def profile_limit(
+    problem: FlowProblem, cutoff: float, covariance: Floats, task: tuple[Floats, float]
+) -> tuple[float, float]:
+    """How high `weights @ values` can go before chi-square rises by `cutoff` squared; and the least cost met.
 
-    A stiff spring pulls the quantity to each trial value while all else is refitted, so a sum of parameters
-    is profiled like a single one. The root of the rise is nearly linear, and is interpolated.
+    A stiff penalty pulls the quantity to each trial value while all else is refitted, so a sum of parameters
+    is profiled like a single one. The root of the rise is nearly linear, and is interpolated. The first refit starts
+    where the free values' `covariance` predicts, and each later one on the line through the last.
     """
     weights, distance = task
     centre = float(weights @ problem.model.values)
     room = attainable(problem, weights[None])[1, 0] - centre
-    best = least = Optimum(problem.start, float(np.sum(problem.residuals(problem.start) ** 2)), True)
-    inside = (0.0, 0.0)
+    at_optimum = least = float(np.sum(problem.residuals(problem.start) ** 2))
+    gradient = weights @ problem.slopes(problem.model.values)
+    direction = covariance @ gradient / max(gradient @ covariance @ gradient, 1e-300)
+    inside = _Trial(0.0, 0.0, problem.start)
     outside = None
-    point = problem.start
-    for _ in range(16 if room > 0 else 0):
+    for _ in range(_PROFILE_TRIALS if room > 0 else 0):
         distance = min(distance, room)
-        spring = np.append(weights, centre + distance) * 30 * cutoff / distance
-        found = minimise(replace(problem, springs=np.vstack([problem.springs, spring])), point, tolerance=2e-3)
-        cost = float(np.sum(problem.residuals(found.point) ** 2))
-        reached = float(weights @ problem.values(found.point)) - centre
-        rise = np.sqrt(max(cost - least.cost, 0))
-        best = min(best, found._replace(cost=cost), key=lambda optimum: optimum.cost)
-        if abs(rise - cutoff) < 0.03 * cutoff:
-            return centre + min(reached * cutoff / rise, room), best
-        if rise > cutoff:
-            outside = (reached, rise)
+        pull = np.append(weights, centre + distance) * 30 * cutoff / distance
+        pulled = replace(problem, penalties=np.vstack([problem.penalties, pull]))
+        start = inside.point + (distance - inside.reached) * direction
+        is_near = _cost(pulled, start) < min(_cost(pulled, inside.point), at_optimum + _NEAR * cutoff**2)
+        if is_near:
+            point = minimise(pulled, start, tolerance=0.02 * cutoff**2, patience=1, is_near=True).point
+        else:
+            point = minimise(pulled, inside.point, tolerance=0.005 * cutoff**2, patience=2).point
+        cost = _cost(problem, point)
+        least = min(least, cost)
+        trial = _Trial(float(weights @ problem.values(point)) - centre, np.sqrt(max(cost - at_optimum, 0)), point)
+        if abs(trial.rise - cutoff) < 0.05 * cutoff:
+            return centre + min(trial.reached * cutoff / trial.rise, room), least
+        if abs(trial.reached - inside.reached) > 1e-6 * distance:
+            direction = (point - inside.point) / (trial.reached - inside.reached)
+        if trial.rise > cutoff:
+            outside = trial
         elif distance == room:
             break
         else:
-            inside = (reached, rise)
-            point = found.point
+            inside = trial
         if outside is None:
-            distance *= min(1.05 * cutoff / max(rise, 1e-9), 4)
+            distance *= min(1.02 * cutoff / max(trial.rise, 1e-9), 4)
         else:
-            share = np.clip((cutoff - inside[1]) / (outside[1] - inside[1]), 0.1, 0.9)
-            distance = inside[0] + share * (outside[0] - inside[0])
+            share = np.clip((cutoff - inside.rise) / (outside.rise - inside.rise), 0.1, 0.95)
+            distance = inside.reached + share * (outside.reached - inside.reached)
             if not distance > 0:
                 break
-    return centre + (room if outside is None else outside[0]), best
+    return centre + (room if outside is None else outside.reached), least
+
+
+class _Trial(NamedTuple):
+    reached: float  # how far the quantity has moved
+    rise: float  # the root of the rise in chi-square
+    point: Floats
+
+
+def _cost(problem: FlowProblem, point: Floats) -> float:
+    with np.errstate(all="ignore"):  # a predicted start may overflow, and is then not taken
+        return float(np.sum(problem.residuals(np.clip(point, problem.lower, problem.upper)) ** 2))
 
 
 def bootstrap_refit(problem: FlowProblem, course: TimeCourse | None, spread: float, seed: int, draw: int) -> Floats:
@@ -77,4 +102,8 @@ def bootstrap_refit(problem: FlowProblem, course: TimeCourse | None, spread: flo
     else:
         misses = problem.residuals(problem.start)[: target.centre.size].reshape(target.centre.shape)
         target = replace(target, centre=target.centre + misses + spread * random.normal(size=misses.shape))
+        # Pool sizes and priors are measurements too.
+        penalties = problem.penalties.copy()
+        penalties[:, -1] = penalties[:, :-1] @ problem.model.values + random.normal(size=len(penalties))
+        problem = replace(problem, penalties=penalties)
     return problem.values(minimise(replace(problem, target=target), problem.start, tolerance=1e-2).point)

@@ -9,7 +9,7 @@ import xarray as xr
 
 from ...core import Floats, InputError, Ints, check_limit, counted, listing, remark
 from ...io import Table, TableLike, check_roles, read_table
-from ..reading import MAX_CELLS, read_animals, read_days, read_pseudotime
+from ..tables.columns import MAX_CELLS, read_animals, read_days, read_pseudotime
 from .model import OCCUPIED
 
 MAX_SEQUENCED = 5_000_000

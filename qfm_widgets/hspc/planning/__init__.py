@@ -1,0 +1,1 @@
+"""What to try next: other graphs, and further sampling days."""
