@@ -15,6 +15,7 @@ from qfm_widgets.hspc.estimation.posing import pose
 from qfm_widgets.hspc.estimation.starts import balanced_start, typical_sizes
 
 from .harness import SHARED, Case, Peer, clock
+from .study_hspc_fractions import edges_of, sampled, steady_tissue
 
 DAYS = [3, 7, 12, 27, 49, 76, 112, 161, 269]
 PUBLISHED = {
@@ -86,6 +87,12 @@ def cases(large):
     )
     yield Case(f"200 bootstrap refits, {size}", partial(hspc.bootstrap, fitted, 200), 60)
     yield Case("profile intervals, 10 compartments", partial(hspc.profile, hspc.example()))
+    random = np.random.default_rng(0)
+    sizes, replaced = steady_tissue(random, 8)
+    of_fractions = partial(hspc.fit, sampled(random, sizes, replaced), edges_of(replaced))
+    yield Case("fit to fractions, 8 compartments", of_fractions, 0.3)
+    yield Case("search over single edges, 8 compartments", partial(hspc.rank_edges, of_fractions()), 5)
+    yield Case("further sampling days, 8 compartments", partial(hspc.suggest_days, of_fractions()))
     search = partial(hspc.find_changes, model, qw.datasets.load("hspc", "transplant"), start_time=3, method="paper")
     yield Case("search of 16,384 models, transplantation", search, 240)
     for name in ("monocyte", "megakaryocyte", "neutrophil", "erythroid"):

@@ -57,7 +57,7 @@ def unsized_clusters(course: TimeCourse, graph: Graph, sizes: Mapping[str, Any] 
     """The clusters that have fractions, but neither totals nor a pool size."""
     if not course.are_shares:
         return []
-    has_totals = course.known[:, 1].any(axis=0)
+    has_totals = course.known[:, 1].sum(axis=0) > 0
     return [
         name for name, seen in zip(graph.clusters, has_totals, strict=True) if not seen and name not in (sizes or {})
     ]

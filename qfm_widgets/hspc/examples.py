@@ -27,8 +27,15 @@ _STEM_CELLS = 15_000
 
 
 def example_model() -> FlowModel:
-    """Ten compartments in a steady state, with a label in a tenth of the stem cells on day 3.
+    """What might a marrow look like? Ten compartments in a steady state, with invented rates.
 
+    Returns
+    -------
+    FlowModel
+        With a label in a tenth of the stem cells on day 3.
+
+    Examples
+    --------
     >>> example_model()
     <FlowModel: 10 compartments, 9 edges, days 3 to 161>
     """
@@ -48,8 +55,20 @@ def example_model() -> FlowModel:
 
 @cache
 def example(inflamed: bool = False) -> FlowFit:
-    """A fit to simulated counts from `example_model`; if `inflamed`, from one that makes more myeloid cells.
+    """What does a fit look like? One to simulated counts from `example_model`.
 
+    Parameters
+    ----------
+    inflamed : bool
+        Simulate a marrow that makes more myeloid cells instead.
+
+    Returns
+    -------
+    FlowFit
+        Of 32 simulated animals.
+
+    Examples
+    --------
     >>> example()
     <FlowFit (simulated): 10 compartments, 9 edges, 32 animals>
     """

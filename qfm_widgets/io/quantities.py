@@ -15,7 +15,9 @@ from .values import arrow_numbers, distinct_values
 if TYPE_CHECKING:
     from .table import Table
 
-_SHARE_WORDS = frozenset(["fraction", "frac", "share", "proportion", "probability", "prob", "0", "1", "to"])
+_SHARE_WORDS = frozenset(
+    ["fraction", "frac", "share", "proportion", "probability", "prob", "0", "1", "to", "of", "parent"]
+)
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 
 

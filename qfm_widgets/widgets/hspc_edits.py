@@ -26,6 +26,11 @@ def fit_in(state: State) -> FlowFit:
     return state.result
 
 
+def is_unsized(result: Any) -> bool:
+    """Whether a fit is of fractions that lack pool sizes."""
+    return isinstance(result, FlowFit) and bool(result.unsized)
+
+
 def rates_of(model: FlowModel) -> dict[str, float]:
     graph = model.graph
     slots = np.hstack([graph.rate_slots, graph.proliferation_slots]).ravel()

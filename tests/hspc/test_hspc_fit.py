@@ -146,3 +146,9 @@ def test_journey_intervals_agree_with_the_bootstrap():
     drawn = [replace(fit.model, values=values).journey_times().sel(cluster="Neutrophil") for values in fit.draws]
     interval = fit.journeys.sel(cluster="Neutrophil")
     assert float(interval["upper"] - interval["lower"]) == pytest.approx(3.92 * np.std(drawn), rel=0.25)
+
+
+def test_a_search_and_a_trajectory_rerun_from_their_results():
+    search = hspc.find_changes(MARROW, hspc.simulate(MARROW, DAYS[:3], rng=0), clusters=["GMP"], rng=5)
+    assert hspc.find_changes(search).identical(search)
+    assert hspc.fit_trajectory(hspc.example_trajectory()).identical(hspc.example_trajectory())

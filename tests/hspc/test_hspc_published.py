@@ -3,12 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import qfm_widgets as qw
 from qfm_widgets import hspc
 from qfm_widgets.hspc.course import TimeCourse
 from qfm_widgets.hspc.estimation.noise import Noise
 from qfm_widgets.hspc.estimation.posing import pose
+from qfm_widgets.hspc.physical import crowded_sizes
 from qfm_widgets.hspc.trajectory.published import PublishedProblem
 from qfm_widgets.hspc.trajectory.reading import Sample, read_cells, read_sizes
 
@@ -134,3 +137,43 @@ def test_a_trajectory_at_the_published_nodes(expected, name):
     published = rows("continuous_objective_recomputed")[["area_term", "size_term", "roughness"]].to_numpy().sum()
     assert problem.objective(nodes.ravel())[0] == pytest.approx(published, rel=1e-4)
     assert hspc.fit_trajectory(**data, method="paper", starts=1).objective <= 1.03 * published
+
+
+@settings(max_examples=60)
+@given(st.data())
+def test_no_edit_gives_a_negative_or_non_finite_number(model, data):
+    graph = model.graph
+    names = st.sampled_from(graph.compartments)
+    added = st.tuples(names, names).filter(lambda ends: ends[0] != ends[1]).map("->".join)
+    known = st.sampled_from(np.compress(graph.used, graph.names).tolist())
+    sizes = st.sampled_from([0.0, 0.01, 0.5, 4, 1000])
+    changes = data.draw(st.dictionaries(known | added, sizes, min_size=1, max_size=4))
+    if changes.get("capacity") == 0:
+        changes["capacity"] = 1e-9
+    edited = model.edited(changes)
+    ablated = data.draw(st.lists(names, max_size=2))
+    outputs = [edited.solve(), edited.flux(), edited.predict({"0": 100}), edited.relative_to(model, ablated=ablated)]
+    for output in outputs:
+        assert np.isfinite(output).all()
+        assert (output >= 0).all()
+
+
+def test_a_crowded_root_keeps_its_total_and_runaway_growth_stops(model):
+    cut = model.edited({"0b->8": 0})
+    assert cut.solve(method="paper").min() < 0
+    stem_cells = [flow.solve().sel(compartment=["0a", "0b", "0c"]).sum("compartment") for flow in (cut, model)]
+    np.testing.assert_allclose(*stem_cells, rtol=1e-6)
+    stopped = model.edited({"8->7": 0}).solve([5, 100, 200])
+    assert 5 < stopped.attrs["stopped_on"] < 100
+    assert stopped[1].values.tolist() == stopped[2].values.tolist()
+
+
+def test_the_crowded_solver_agrees_with_the_exact_one_while_the_root_lasts(model):
+    days = np.array(DAYS, dtype=float)
+    stepped = crowded_sizes(model.graph, model.values, model.start_time, days)
+    np.testing.assert_allclose(stepped, model.solve(days, method="paper"), rtol=0.01, atol=1e-6)
+
+
+def test_the_widget_names_the_published_cell_types(model):
+    widget = qw.HspcWidget(model, labels={"0": "Stem"})
+    assert {"7 Meg", "0a Stem"} <= set(widget.panels["Flow graph"].tables["nodes"]["name"])

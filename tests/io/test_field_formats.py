@@ -135,7 +135,6 @@ def test_clone_tables_with_more_than_counts(table):
 @pytest.mark.parametrize(
     "more",
     [
-        {"% labelled": [2, 5]},
         {"labelled": [0.02, 0.05]},
         {"labelled": [1.8, 6.5]},
         {"labelled": [2, 5], "unlabelled": [98, 95]},

@@ -10,12 +10,15 @@ import xarray as xr
 from scipy.optimize import isotonic_regression
 
 from ...hspc import FlowFit, FlowModel
+from ...hspc.course import holds_shares
 from ...hspc.graph import Graph
 from ..curves import band, upright_cursor
 from ..panel import PICKED, Panel, chart, emphasis, evenly, if_picked
 from ..theme import BLUE, MUTED, RED, colour_scale, type_colours
 
-POPULATIONS = {"labelled": RED, "unlabelled": BLUE, "cells": BLUE}
+SHARE = "labelled share"
+TOTAL = "all cells"
+POPULATIONS = {"labelled": RED, "unlabelled": BLUE, "cells": BLUE, SHARE: RED, TOTAL: BLUE}
 DAY = alt.X("time:Q", title="Day", scale=alt.Scale(zero=False, nice=False, padding=6))
 _POINTS = 40
 _MOST_DOTS = 6000
@@ -29,15 +32,36 @@ def drawn_days(model: FlowModel) -> np.ndarray:
 
 
 def course_tables(result: FlowFit | FlowModel) -> dict[str, pd.DataFrame]:
-    if isinstance(result, FlowFit):
+    """The `curves` and the animals' `dots`: of cells, or of the labelled share if that is what was measured."""
+    if isinstance(result, FlowFit) and holds_shares(result.counts):
+        curves = result.fractions(drawn_days(result.model)).rename(fraction="cells").to_dataframe().reset_index()
+        curves = curves.assign(population=SHARE)
+        dots = _dots(result.counts.sel(population=["fraction"])).assign(population=SHARE)
+    elif isinstance(result, FlowFit):
         curves = result.curves(drawn_days(result.model)).to_dataframe().reset_index()
-        dots = result.counts.to_dataframe().dropna().reset_index()
-        dots = dots.sample(min(len(dots), _MOST_DOTS), random_state=0).sort_index()
+        dots = _dots(result.counts)
     else:
         solved = result.solve(drawn_days(result))
         sizes = solved.groupby(solved["compartment"].copy(data=[*result.graph.observed_as]).rename("cluster")).sum()
         curves = sizes.to_dataframe().reset_index().assign(lower=np.nan, upper=np.nan)
         dots = curves.head(0)
+    return _drawable(curves, dots)
+
+
+def total_tables(fit: FlowFit) -> dict[str, pd.DataFrame]:
+    """As `course_tables`, for the totals that were measured beside fractions."""
+    dots = _dots(fit.counts.sel(population=["total"])).assign(population=TOTAL)
+    curves = fit.curves(drawn_days(fit.model))["cells"].sum("population").to_dataframe().reset_index()
+    curves = curves[curves["cluster"].isin(dots["cluster"])]
+    return _drawable(curves.assign(population=TOTAL, lower=np.nan, upper=np.nan), dots)
+
+
+def _dots(counts: xr.DataArray) -> pd.DataFrame:
+    dots = counts.to_dataframe().dropna().reset_index()
+    return dots.sample(min(len(dots), _MOST_DOTS), random_state=0).sort_index()
+
+
+def _drawable(curves: pd.DataFrame, dots: pd.DataFrame) -> dict[str, pd.DataFrame]:
     ceiling = 5 * max(curves["cells"].max(), dots["cells"].max() if len(dots) else 0)
     curves = curves.assign(cells=curves["cells"].clip(0), upper=curves["upper"].clip(upper=ceiling))
     small = dict.fromkeys(["time", "cells", "lower", "upper"], np.float32)
@@ -45,6 +69,11 @@ def course_tables(result: FlowFit | FlowModel) -> dict[str, pd.DataFrame]:
         "curves": curves.rename(columns={"cluster": "pick"}).astype(small),
         "dots": dots.rename(columns={"cluster": "pick"})[["time", "pick", "population", "cells"]],
     }
+
+
+def labelled(tables: dict[str, pd.DataFrame], labels: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+    """The tables, with the `label` that stands for each cluster's name."""
+    return {name: rows.assign(label=rows["pick"].map(labels).fillna(rows["pick"])) for name, rows in tables.items()}
 
 
 def time_course(tables: dict[str, pd.DataFrame], cluster: str, time: float, height: int) -> Panel:
@@ -56,12 +85,12 @@ def time_course(tables: dict[str, pd.DataFrame], cluster: str, time: float, heig
     return Panel("Time course", caption, _time_course, tables, (populations,), params, span=0.44, height=height - 40)
 
 
-def all_courses(tables: dict[str, pd.DataFrame], graph: Graph) -> Panel:
+def all_courses(tables: dict[str, pd.DataFrame], graph: Graph, title: str = "Every cluster") -> Panel:
     rows = pd.concat([tables["curves"], tables["dots"].rename(columns={"cells": "seen"})], ignore_index=True)
     rows["order"] = rows["pick"].map({graph.observed_as[node]: rank for rank, node in enumerate(graph.reached)})
     populations = tuple(rows["population"].unique())
     caption = "Dots are animals and lines the fit. Look for runs of dots on one side of a line."
-    return Panel("Every cluster", caption, _all_courses, {"rows": rows}, (populations,), height=90)
+    return Panel(title, caption, _all_courses, {"rows": rows}, (populations,), height=90)
 
 
 def ticks_at(values: Iterable[float], spec: str, **options: Any) -> alt.Axis:
@@ -76,6 +105,10 @@ def _cells(field: str, title: str | None = "Cells") -> alt.Y:
     return alt.Y(
         f"{field}:Q", title=title, scale=alt.Scale(type="symlog", zero=False, nice=False, padding=6), axis=axis
     )
+
+
+def _share(field: str) -> alt.Y:
+    return alt.Y(f"{field}:Q", title="Labelled", axis=alt.Axis(format="~%", tickCount=4))
 
 
 def _whole_decades(rows: alt.Chart) -> alt.Chart:
@@ -95,31 +128,37 @@ def _population(populations: tuple[str, ...]) -> alt.Color:
 def _time_course(populations: tuple[str, ...]) -> Any:
     shown = "datum.pick === (length(selected) ? selected[length(selected) - 1] : fallback)"
     curves, dots = (chart(name).transform_filter(shown) for name in ("curves", "dots"))
-    name = curves.transform_aggregate(rows="count()", groupby=["pick"])
-    tooltip = [alt.Tooltip("time:Q", title="Day"), alt.Tooltip("cells:Q", title="Cells", format=",.3~r")]
+    name = curves.transform_aggregate(rows="count()", groupby=["label"])
+    are_shares = populations == (SHARE,)
+    height = _share if are_shares else _cells
+    value = alt.Tooltip("cells:Q", title="Labelled" if are_shares else "Cells", format=".2%" if are_shares else ",.3~r")
+    tooltip = [alt.Tooltip("time:Q", title="Day"), value]
     shared: dict[str, Any] = {"x": DAY, "color": _population(populations)}
     return alt.layer(
         upright_cursor(DAY, "time", "now"),
-        _whole_decades(curves),
-        band(curves, _cells("lower"), "upper").encode(**shared),
-        curves.mark_line().encode(y=_cells("cells"), **shared),
-        dots.mark_circle(size=24, opacity=0.7).encode(y=_cells("cells"), tooltip=tooltip, **shared),
-        name.mark_text(align="left", x=4, y=-9, fontSize=12, fontWeight="bold", limit=260).encode(text="pick:N"),
+        *([] if are_shares else [_whole_decades(curves)]),
+        band(curves, height("lower"), "upper").encode(**shared),
+        curves.mark_line().encode(y=height("cells"), **shared),
+        dots.mark_circle(size=24, opacity=0.7).encode(y=height("cells"), tooltip=tooltip, **shared),
+        name.mark_text(align="left", x=4, y=-9, fontSize=12, fontWeight="bold", limit=260).encode(text="label:N"),
     )
 
 
 def _all_courses(populations: tuple[str, ...]) -> Any:
+    are_shares = populations == (SHARE,)
+    height = _share if are_shares else _cells
+    stretch = [] if are_shares else [_whole_decades(alt.Chart())]
     base = alt.Chart().encode(x=DAY.axis(tickCount=3), color=_population(populations))
-    lines = base.transform_filter("isValid(datum.cells)").mark_line(strokeWidth=1.5).encode(y=_cells("cells"))
-    dots = base.transform_filter("isValid(datum.seen)").mark_circle(size=12, opacity=0.6).encode(y=_cells("seen"))
+    lines = base.transform_filter("isValid(datum.cells)").mark_line(strokeWidth=1.5).encode(y=height("cells"))
+    dots = base.transform_filter("isValid(datum.seen)").mark_circle(size=12, opacity=0.6).encode(y=height("seen"))
     panel = alt.Facet(
-        "pick:N",
+        "label:N",
         title=None,
         sort=alt.EncodingSortField("order", op="min"),
         header=alt.Header(labelLimit=140, labelPadding=2),
     )
     return (
-        alt.layer(_whole_decades(alt.Chart()), dots, lines, data=alt.NamedData("rows"))
+        alt.layer(*stretch, dots, lines, data=alt.NamedData("rows"))
         .facet(panel, columns=5, spacing=14)
         .resolve_scale(x="independent", y="independent")
     )
@@ -127,7 +166,7 @@ def _all_courses(populations: tuple[str, ...]) -> Any:
 
 def effect(ratios: xr.DataArray, start: float, time: float, height: int, labels: Mapping[str, str]) -> Panel:
     """`ratios` are those of `FlowModel.relative_to`, and `labels` stand for the clusters' names."""
-    rows = ratios.rename(cluster="pick").to_dataframe().dropna().reset_index()  # an empty cluster has no ratio
+    rows = ratios.rename(cluster="pick").to_dataframe().reset_index()
     rows["time"] = start + rows.pop("elapsed")
     rows["shown"] = rows["relative_size"].clip(0.01, 100)
     rows["colour"] = rows["pick"].map(type_colours(rows["pick"].unique()))

@@ -19,7 +19,7 @@ def model_of(flow: FlowFit | FlowModel) -> FlowModel:
     return flow.model if isinstance(flow, FlowFit) else flow
 
 
-def rates(flows: Flows, span: float = 0.5) -> Panel:
+def rates(flows: Flows, labels: Mapping[str, str], span: float = 0.5) -> Panel:
     def rows(flow: FlowFit | FlowModel) -> pd.DataFrame:
         graph = model_of(flow).graph
         order = np.argsort(np.argsort(graph.reached)[graph.source], kind="stable")
@@ -27,7 +27,7 @@ def rates(flows: Flows, span: float = 0.5) -> Panel:
         phases = len(graph.rate_slots)
         table = _estimates(flow, slots).assign(value=model_of(flow).values[slots])
         return table.assign(
-            name=[" → ".join(graph.edges[edge]) for edge in order] * phases,
+            name=[" → ".join(labels.get(end, end) for end in graph.edges[edge]) for edge in order] * phases,
             pick=[graph.observed_as[target] for target in graph.target[order]] * phases,
             phase=np.repeat(np.arange(phases), len(order)),
         )
@@ -35,7 +35,7 @@ def rates(flows: Flows, span: float = 0.5) -> Panel:
     return _panel("Rates", "Rate for each cell of the source (1/day)", "", flows, rows, span)
 
 
-def residence_times(flows: Flows, span: float = 0.5) -> Panel:
+def residence_times(flows: Flows, labels: Mapping[str, str], span: float = 0.5) -> Panel:
     def rows(flow: FlowFit | FlowModel) -> pd.DataFrame:
         model = model_of(flow)
         graph = model_of(flow).graph
@@ -47,7 +47,10 @@ def residence_times(flows: Flows, span: float = 0.5) -> Panel:
             table = table.assign(
                 lower=found["residence_time_lower"], upper=found["residence_time_upper"], determined=found["determined"]
             )
-        names = {"name": graph.compartments * phases, "pick": graph.observed_as * phases}
+        names = {
+            "name": [labels.get(name, name) for name in graph.compartments] * phases,
+            "pick": graph.observed_as * phases,
+        }
         return table.assign(**names, phase=np.repeat(np.arange(phases), len(graph.reached))).iloc[picked]
 
     remark = " A triangle keeps itself up, or nearly."
@@ -55,14 +58,44 @@ def residence_times(flows: Flows, span: float = 0.5) -> Panel:
     return _panel("Residence times", "Residence time (days)", remark, flows, rows, span, longest)
 
 
-def journey_times(flows: Flows, span: float = 0.5) -> Panel:
+def journey_times(flows: Flows, labels: Mapping[str, str], span: float = 0.5) -> Panel:
     def rows(flow: FlowFit | FlowModel) -> pd.DataFrame:
         table = (flow.journeys if isinstance(flow, FlowFit) else flow.journey_times()).to_dataframe()
         table = table.rename(columns={"journey_time": "value"}).fillna({"value": np.inf}).sort_values("value")
-        return table.assign(name=table.index, pick=table.index, phase=0)[table["value"] > 0]
+        return table.assign(name=[labels.get(name, name) for name in table.index], pick=table.index, phase=0)[
+            table["value"] > 0
+        ]
 
     remark = " A triangle does not get there within the experiment."
     return _panel("Journey times", "Days until one root cell has given one cell here", remark, flows, rows, span)
+
+
+def edge_ranking(ranked: pd.DataFrame) -> Panel:
+    """Of what `hspc.rank_edges` returns."""
+    table = pd.DataFrame(
+        {
+            "Edge": ranked["change"] + " " + ranked["source"] + " → " + ranked["target"],
+            "Verdict": ranked["verdict"],
+            "Fall in χ²": ranked["gain"].round(1),
+            "p": ranked["p"].map("{:.2g}".format),
+            "Share of inflow": ranked["inflow_share"].map("{:.0%}".format),
+            "At most": ranked["inflow_share_upper"].map("{:.0%}".format),
+        }
+    )
+    return table_panel("Other edges", "Each edge was tried alone, and p allows for the number tried.", table.head(50))
+
+
+def further_days(days: pd.DataFrame) -> Panel:
+    """Of what `hspc.suggest_days` returns."""
+    table = pd.DataFrame(
+        {
+            "Day": days["day"].map("{:g}".format),
+            "Helps most": days["helps_most"].str.replace("->", " → "),
+            "Its error before": [f"{error:.0%}" if error < 10 else "unknown" for error in days["error_before"]],
+            "After": [f"{error:.0%}" if error < 10 else "unknown" for error in days["error_after"]],
+        }
+    )
+    return table_panel("Further samples", "The best days for four more animals each, if the fit is right.", table)
 
 
 def best_models(search: ChangeSearch) -> Panel:
@@ -100,9 +133,10 @@ def _panel(title: str, axis: str, remark: str, flows: Flows, rows: Any, span: fl
         if table["lower"].notna().any()
         else "From the model; values off the axis stand at its end."
     )
-    caption += " Open marks are not determined." * (not table["determined"].all()) + remark * bool(
-        table["endless"].any()
-    )
+    if not table["determined"].all():
+        caption += " Open marks are not determined."
+    if table["endless"].any():
+        caption += remark
     height = max(table["name"].nunique(), 2) * ((11 if table["name"].nunique() < 16 else 8) + 6 * max(len(series), 1))
     ticks = (1, 3) if high / low < 2000 else (1,)
     return Panel(title, caption, _intervals, {"rows": table}, (axis, series, ticks), span=span, height=height)

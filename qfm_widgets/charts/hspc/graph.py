@@ -35,7 +35,7 @@ class GraphStyle:
         share = 1e-9
         stays = [10.0]
         for model in models:
-            sizes = np.nan_to_num(model.solve().to_numpy()).clip(0)
+            sizes = model.solve().to_numpy()
             totals = sizes.sum(axis=1)
             rates = model.values[model.graph.rate_slots].max(axis=0)
             cells = max(cells, totals.max())
@@ -70,12 +70,16 @@ def flow_graph(
     doubtful: Any = False,
     baseline: FlowModel | None = None,
     gone: Any = False,
+    sized: bool = True,
     span: float = 0.56,
 ) -> Panel:
-    """With a `baseline`, colour shows size against it. `doubtful` marks edges, and `gone` compartments."""
+    """With a `baseline`, colour shows size against it. `doubtful` marks edges, and `gone` compartments.
+
+    A model that is not `sized` has placeholders for sizes, so its cells, rates and fluxes are not told.
+    """
     graph = model.graph
     time = float(np.clip(time, model.start_time, model.end_time))
-    sizes = np.nan_to_num(model.solve([time]).to_numpy()[0], nan=1e300).clip(0, 1e300) * ~np.asarray(gone)
+    sizes = np.where(gone, 0, model.solve([time]).to_numpy()[0])
     cells = sizes.sum(axis=0)
     stay = model.residence_times(time).to_numpy()
     two = len(sizes) == 2 and baseline is None
@@ -89,7 +93,7 @@ def flow_graph(
             "radius": np.maximum(style.radius * np.sqrt(np.minimum(cells / style.cells, 1.4)), 3),
             "cells": cells,
             "share": share if len(sizes) == 2 else np.nan,
-            "ring": 2 * np.pi * np.minimum(share / style.share, 1) * two,
+            "ring": 2 * np.pi * np.minimum(share / style.share, 1) if two else 0.0,
             "stay": [f"{days:.3g} days" if np.isfinite(days) else "keeps itself up" for days in stay],
             "shade": stay.clip(*style.residence),
         }
@@ -107,16 +111,23 @@ def flow_graph(
             "rate": rate,
             "flux": flux,
             "stroke": np.maximum(_WIDEST_ARROW * np.minimum(flux / style.flux, 1.4) ** 0.5, 0.6),
-            "aside": [4.0 * ((target, source) in present) for source, target in graph.edges],
+            "aside": [4.0 if (target, source) in present else 0.0 for source, target in graph.edges],
             "doubtful": doubtful,
         }
     )[(rate > 0) | (baseline is None)]
-    caption = (
-        f"Day {time:.4g}. Disc area shows cells (largest: {_rounded(style.cells)}); arrow width the root of the flux "
-        f"(widest: {_rounded(style.flux)} cells a day)."
-        + (f" A full red ring is {style.share:.1%} labelled." if two else "")
-        + (" Dashed rates are not determined." if np.any(doubtful) else "")
-    )
+    if sized:
+        caption = (
+            f"Day {time:.4g}. Disc area shows cells (largest: {_rounded(style.cells)}); arrow width the root of the "
+            f"flux (widest: {_rounded(style.flux)} cells a day)."
+        )
+    else:
+        caption = f"Day {time:.4g}. Sizes are not known, so discs and arrows are drawn alike."
+        nodes = nodes.assign(cells=np.nan, radius=style.radius)
+        edges = edges.assign(rate=np.nan, flux=np.nan, stroke=2.0, radius1=style.radius, radius2=style.radius)
+    if two:
+        caption += f" A full red ring is {style.share:.1%} labelled."
+    if np.any(doubtful):
+        caption += " Dashed rates are not determined."
     options = (None if baseline else style.residence,)
     return Panel(title, caption, _graph, {"nodes": nodes, "edges": edges}, options, span=span, height=style.height)
 

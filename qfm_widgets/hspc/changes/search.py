@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, chain, combinations
 from math import comb
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -18,8 +19,10 @@ from ...core import (
     check_choice,
     check_count,
     check_limit,
+    counted,
     is_simulated,
     iter_tasks,
+    keeping_settings,
     natural_order,
     remark,
     seed_from,
@@ -37,9 +40,11 @@ from .perturbation import Perturbation, Subset, read_perturbation
 MAX_MODELS = 65_536
 _USUAL_MODELS = 16_384
 _MARGIN = 10  # models within this of the best AICc are taken to fit as well
+# The next three were chosen on the authors' transplantation counts, to reach their best stored fits.
 _POLISHED = 40  # models of each size that get further starts
 _RESTARTS = 6
 _FINALISTS = 3  # models of any size that get five times as many
+_POLISHED_UP_TO = 30  # compartments; larger graphs have fewer models polished
 _CHUNK = 16
 
 _Job = tuple[Subset, list[Floats], int]  # what to free, values to start from, and how many random starts
@@ -47,7 +52,21 @@ _Job = tuple[Subset, list[Floats], int]  # what to free, values to start from, a
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChangeSearch(Result):
-    """`changed` is the least set of clusters within 10 of the best AICc, and `model` has its refitted rates."""
+    """Which clusters changed under a perturbation? The refitted models, and the least that will do.
+
+    Attributes
+    ----------
+    changed : tuple of str
+        The least set of clusters within 10 of the best AICc.
+    baseline, model : FlowModel
+        The old rates and that set's refitted ones, both from the perturbed experiment's first counts.
+    models : xarray.Dataset
+        Best first: `clusters` (joined by "+"), `n_clusters`, `n_parameters`, `chi2` and `aicc`.
+    support : xarray.Dataset
+        By cluster: the Akaike `weight` of the models in which it changed, from 0 to 1.
+    counts : xarray.DataArray
+        The perturbed experiment's cells.
+    """
 
     kind = "hspc.changes"
 
@@ -57,14 +76,20 @@ class ChangeSearch(Result):
     models: xr.Dataset  # best first: clusters (joined by "+"), n_clusters, n_parameters, chi2, aicc
     support: xr.Dataset  # by cluster: the Akaike weight of the models in which it changed
     counts: xr.DataArray
+    given: FlowModel | None = None  # the baseline as it was passed; files of format 1 lack it
+
+    @classmethod
+    def from_format1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {"settings": {**fields["settings"], "rng": fields["seed"] or 0}}
 
     def summary(self) -> str:
-        return f"{self.models.sizes['model']:,} models; changed: {', '.join(self.changed) or 'none'}"
+        return f"{counted(self.models.sizes['model'], 'model')}; changed: {', '.join(self.changed) or 'none'}"
 
 
+@keeping_settings
 def find_changes(
-    baseline: FlowModel | FlowFit,
-    counts: TableLike,
+    baseline: FlowModel | FlowFit | ChangeSearch,
+    counts: TableLike = None,
     *,
     clusters: Iterable[str] | None = None,
     most: int | None = None,
@@ -75,13 +100,41 @@ def find_changes(
     rng: RngLike = 0,
     executor: Executor | None = None,
 ) -> ChangeSearch:
-    """Find the clusters whose rates must differ from `baseline` to explain `counts` (time, cluster, cells).
+    """Which clusters' rates must differ from a baseline to explain a perturbed experiment?
 
-    Only the clusters' proportions are used, so counts of sequenced cells will do. Every subset of `clusters`
-    with at most `most` members is refitted from `start_time` on; or else only the given `subsets`. By default all
-    clusters are candidates, and a changed one gets a new proliferation and new exits. `method="paper"` takes the
-    clusters that have progeny, frees their inflows too, and compares ratios to the root.
+    Only the clusters' proportions are used, so counts of sequenced cells will do. A changed cluster gets a new
+    proliferation and new exits.
 
+    Parameters
+    ----------
+    baseline : FlowModel, FlowFit or ChangeSearch
+        The unperturbed rates. Given a search, its counts and settings are kept unless named.
+    counts : table
+        `time` (days), `cluster`, `cells` and any `replicate`.
+    clusters : list of str, optional
+        The candidates. By default all.
+    most : int, optional
+        The most that change at once. By default, as many as 16,384 models allow.
+    subsets : list of list of str, optional
+        Refit only these sets of clusters.
+    start_time : float, optional
+        The day of the counts from which the model starts. By default the first.
+    method : {"default", "paper"}
+        "paper" takes the clusters that have progeny, frees their inflows too, and compares ratios to the root.
+    columns : dict, optional
+        Your own headers, as {role: header}.
+    rng : int or numpy.random.Generator
+        The seed of the starting points.
+    executor : concurrent.futures.Executor, optional
+        Where the work runs.
+
+    Returns
+    -------
+    ChangeSearch
+        With the `changed` clusters, all `models`, and each cluster's `support`.
+
+    Examples
+    --------
     >>> from qfm_widgets import hspc
     >>> marrow = hspc.example_model()
     >>> counts = hspc.simulate(marrow.edited({"GMP->Neutrophil": 0.8}), [3, 7, 14, 28], rng=0)
@@ -89,6 +142,11 @@ def find_changes(
     <ChangeSearch (simulated): 56 models; changed: GMP>
     """
     check_choice("method", method, METHODS)
+    if isinstance(baseline, ChangeSearch):
+        counts = baseline.counts.assign_attrs(simulated=int(baseline.simulated)) if counts is None else counts
+        baseline = baseline.given or baseline.baseline
+    if counts is None:
+        raise InputError("counts is missing. Give the perturbed experiment's cells by time and cluster.")
     model = baseline.model if isinstance(baseline, FlowFit) else baseline
     if not isinstance(model, FlowModel):
         raise InputError("baseline must come from hspc.fit or hspc.flow_model.")
@@ -104,7 +162,10 @@ def find_changes(
     setting, cells, notes = read_perturbation(model, counts, start_time, method, columns)
     if not given and most is None and len(levels) < len(names):
         notes.append(
-            remark("search_limited", f"At most {len(levels)} clusters were changed at once. Raise most= to try more.")
+            remark(
+                "search_limited",
+                f"At most {counted(len(levels), 'cluster was', 'clusters were')} changed at once. Raise most= to try more.",
+            )
         )
 
     fits = _search(setting, levels, seed, executor)
@@ -133,7 +194,15 @@ def find_changes(
         xr.Dataset({name: ("model", column) for name, column in table.items()}),
         xr.Dataset({"weight": ("cluster", support / weights.sum())}, {"cluster": names}),
         cells,
-        settings={"clusters": names, "most": most, "subsets": given, "start_time": start.start_time, "method": method},
+        model,
+        settings={
+            "clusters": names,
+            "most": most,
+            "subsets": given,
+            "start_time": start.start_time,
+            "method": method,
+            "rng": seed,
+        },
         seed=seed,
         notes=tuple(notes),
         simulated=is_simulated(counts),
@@ -154,7 +223,10 @@ def _search(
 ) -> dict[Subset, tuple[float, Floats]]:
     """Chi-square and values of each subset. Each starts from its best part, so none fits worse than a part of it."""
     fits: dict[Subset, tuple[float, Floats]] = {}
-    total = 1 + _FINALISTS + sum(len(level) + min(len(level), _POLISHED) for level in levels)
+    # A refit's cost grows with the cube of the compartments, so a large graph affords fewer further starts.
+    compartments = len(setting.problem.model.graph.compartments)
+    polished = int(np.clip(_POLISHED * (_POLISHED_UP_TO / compartments) ** 2, _FINALISTS, _POLISHED))
+    total = 1 + _FINALISTS + sum(len(level) + min(len(level), polished) for level in levels)
     done = 0
 
     def parts(subset: Subset) -> list[Floats]:
@@ -175,7 +247,7 @@ def _search(
         run([((), [setting.problem.model.values], 0)], 1)
         for level in levels:
             run([(subset, parts(subset)[:1], 0) for subset in level], _CHUNK)
-            leaders = sorted(level, key=promise)[:_POLISHED]
+            leaders = sorted(level, key=promise)[:polished]
             run([(s, [fits[s][1], fits[()][1], *parts(s)[1:3]], _RESTARTS) for s in leaders], 2)
         run([(s, [fits[s][1]], 5 * _RESTARTS) for s in sorted(fits, key=promise)[:_FINALISTS]], 1)
     return fits

@@ -44,15 +44,13 @@ def choose_model(
     if influx is None:
         may_be_fed = options["method"] == "default" and not labelling and _root_is_plain(graph)
         influx = "constant" if may_be_fed and _root_label_changes(course, graph) else False
-        if influx:
-            text = (
-                f"The labelled share of {graph.root!r} changes, so it is taken to be fed from outside, by cells whose "
-                "labelled share is constant. If that share rose slowly, its true residence time is shorter. "
-                "influx= and labelling= choose other models."
-            )
-            notes.append(remark("model", text))
+    if isinstance(influx, str) and influx == "constant":
+        text = (
+            f"{graph.root!r} is taken to be fed from outside, by cells whose labelled share is constant. If that share "
+            "rose slowly, the true residence time is shorter. influx= and labelling= choose other models."
+        )
+        notes.append(remark("model", text))
     if isinstance(influx, str | bool):
-        influx = "constant" if influx is True else influx
         check_choice("influx", influx, ["constant", "rising", False])
         graph = replace(graph, influx=influx or "", labelling=labelling)
     else:
@@ -100,26 +98,21 @@ def _choose_steady(course: TimeCourse, graph: Graph, sizes: Mapping[str, Any], s
     if steady is False and not is_followed.all():
         lacking = listing(np.compress(~is_followed, graph.clusters).tolist())
         raise InputError(f"steady=False needs totals at several times, and there are none for {lacking}.")
-    if steady is not None:
-        return bool(steady)
     days = course.times[course.visit]
     changing = [
         name
         for name, totals in zip(graph.clusters, course.cells[:, 1].T, strict=True)
         if _trend_p(days, np.log(totals)) < _TREND_LEVEL / len(graph.clusters)
     ]
-    if changing and is_followed.all():
-        notes.append(remark("model", f"The totals of {listing(changing)} change in time, so sizes are fitted too."))
-        return False
-    if changing:
-        text = (
-            f"The totals of {listing(changing)} change in time, but a steady state is assumed, for lack of the others'."
-        )
-        notes.append(caution("misfit", text))
+    if steady is None:
+        steady = not (changing and is_followed.all())
+    if not steady:
+        notes.append(remark("model", "Sizes may change in time, and are fitted to the totals."))
+    elif changing:
+        notes.append(caution("model", f"A steady state is assumed, but the totals of {listing(changing)} change."))
     elif not unsized_clusters(course, graph, sizes):
-        reason = "The totals show no trend" if is_followed.any() else "Sizes were given once"
-        notes.append(remark("model", f"{reason}, so a steady state is assumed."))
-    return True
+        notes.append(remark("model", "A steady state is assumed: sizes were given once, or show no trend."))
+    return bool(steady)
 
 
 def _root_is_plain(graph: Graph) -> bool:

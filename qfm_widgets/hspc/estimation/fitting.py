@@ -26,6 +26,7 @@ from .uncertainty import covariance_at, profile_limit
 MAX_JACOBIAN = 30_000_000  # time points × series × parameters
 _NOISE_ROUNDS = 8
 _SHARE_NOISE_ROUNDS = 3
+_UNSEEN = 3.0  # turnovers between two samples, after which a compartment is 95% replaced
 _PROFILED_UNASKED = 8  # more undetermined quantities than this would take seconds, and are left to `profile`
 
 
@@ -74,6 +75,10 @@ def best_fit(
         else:
             noise, best = _with_residual_noise(problem, course, settings, noise, best)
             problem = pose(model, course, settings, noise)
+    if course.are_shares and (graph.loss @ problem.values(best.point)).max() * np.diff(course.times).min() > _UNSEEN:
+        # So fast a turnover has no gradient, and the loose error model may have left it there wrongly.
+        again = run_tasks(partial(_descend, problem, problem), starts, label="Fitting", executor=executor)
+        best = best_of([best, *again])
     best = minimise(problem, best.point, tolerance=1e-3)
     if not best.converged:
         text = "The fit had not converged when it stopped. Refit, or fix rates that are not determined."

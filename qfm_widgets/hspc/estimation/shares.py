@@ -2,8 +2,9 @@
 
 A fraction with mean f has the variance `floor² + counting² f (1 − f) + (proportional × f)² + (logit × f (1 − f))²`:
 a background, the counting of a limited number of cells, and biological scatter of either common form. All of an
-animal's fractions also share a random factor, its `labelling`. Totals are compared as logarithms, with a `scatter` of
-their own and a factor for the `animal`. The variances are taken at the last fit's fractions, and refitted in turn.
+animal's fractions also share a random factor, its `labelling`. Totals are compared as logarithms, with a `scatter` for
+each cluster and a factor for the `animal`. Their model is the mean, not the median, since it is fluxes that add up.
+The variances are taken at the last fit's fractions, and refitted in turn.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from .objective import Target, factor_target
 
 _USUAL_SCATTER = 0.2  # a start, and what is assumed where the data are too few to measure it
 _LEAST_UNLABELLED = 0.02  # so that a fully labelled cluster still has a variance
+_PRIOR_ANIMALS = 10  # a cluster's scatter leans on the common one as if on this many animals; set by hand, not tuned
 LEAST_FREEDOM = 5  # observations beyond the parameters, from which a scatter is measured
 
 
@@ -41,7 +43,8 @@ class SharesAndTotals:
 @dataclass(frozen=True)
 class ShareNoise:
     of_shares: Floats  # floor, counting, proportional, logit and labelling
-    of_totals: Floats  # scatter and animal
+    animal: float
+    scatter: Floats  # (cluster)
     shares: Floats  # (time, cluster): where the variances are taken
 
     @classmethod
@@ -49,25 +52,24 @@ class ShareNoise:
         """A loose start, around each time's mean."""
         shares = course.mean(course.cells)[:, 0]
         of_shares = np.array([0.03 * shares.max(), 0.01, _USUAL_SCATTER, 0.01, _USUAL_SCATTER])
-        return cls(of_shares, np.full(2, _USUAL_SCATTER), shares)
+        return cls(of_shares, _USUAL_SCATTER, np.full(shares.shape[1], _USUAL_SCATTER), shares)
 
     @classmethod
     def from_numbers(cls, numbers: Floats, course: TimeCourse) -> "ShareNoise":
-        of_shares, of_totals, shares = np.split(numbers, [5, 7])
-        return cls(of_shares, of_totals, shares.reshape(len(course.times), -1))
+        of_shares, (animal,), scatter, shares = np.split(numbers, np.cumsum([5, 1, course.cells.shape[2]]))
+        return cls(of_shares, animal, scatter, shares.reshape(len(course.times), -1))
 
     @property
     def numbers(self) -> Floats:
-        return np.concatenate([self.of_shares, self.of_totals, self.shares.ravel()])
+        return np.concatenate([self.of_shares, [self.animal], self.scatter, self.shares.ravel()])
 
     def target(self, course: TimeCourse) -> Target:
         share_spread, labelling = _share_spread(self.of_shares, self.shares)
-        scatter, animal = self.of_totals
-        spread = np.stack([share_spread, np.full(share_spread.shape, scatter)], axis=1)
+        spread = np.stack([share_spread, np.broadcast_to(self.scatter, share_spread.shape)], axis=1)
         loadings = np.zeros((*spread.shape, 2))
         loadings[:, 0, :, 0] = labelling / share_spread
-        loadings[:, 1, :, 1] = animal / scatter
-        values = _observed(course) / spread[course.visit]
+        loadings[:, 1, :, 1] = self.animal / self.scatter
+        values = self._observed(course) / spread[course.visit]
         loadings = loadings[course.visit] * course.known[..., None]
         return factor_target(course, values, loadings.reshape(len(values), -1, 2), SharesAndTotals(spread))
 
@@ -75,44 +77,52 @@ class ShareNoise:
         """The noise around the model's `sizes` (time, population, cluster). `spent` is the number of parameters that
         were fitted to the fractions, and to the totals.
         """
-        noise = replace(self, shares=(sizes[:, 0] / sizes.sum(axis=1)).clip(0))
-        of_shares, of_totals = noise._deviances(course, sizes)
-        seen = course.cells[:, 0]
-        # A run of zeros would otherwise be taken as exact.
-        floor = min(0.25 * seen[seen > 0].min(), 1e-3 * np.nanmax(seen))
-        # A term near zero has no gradient in its logarithm, so every round starts with all of them in play.
-        start = np.array([4 * floor, 0.02, 0.1, 0.1, _USUAL_SCATTER])
+        shares = (sizes[:, 0] / sizes.sum(axis=1)).clip(0)
+        share_misses, total_misses = self._misses(course, sizes)
         share_count, total_count = course.known.sum(axis=(0, 2))
-        return replace(
-            noise,
-            of_shares=_likeliest(of_shares, start, np.array([floor, *[1e-4] * 4]), share_count, spent[0]),
-            of_totals=_likeliest(of_totals, self.of_totals, np.full(2, 1e-3), total_count, spent[1]),
-        )
+        noise = self
+        if share_count - spent[0] >= LEAST_FREEDOM:
+            seen = course.cells[:, 0]
+            floor = min(0.25 * seen[seen > 0].min(), 1e-3 * np.nanmax(seen))  # or a run of zeros would be exact
+
+            def of_shares(numbers: Floats) -> float:
+                spread, loading = _share_spread(numbers, shares[course.visit])
+                return _one_factor_deviance(share_misses, spread, loading, 1 - spent[0] / share_count)
+
+            # A term near zero has no gradient in its logarithm, so every round starts with all of them in play.
+            start = np.array([4 * floor, 0.02, 0.1, 0.1, _USUAL_SCATTER])
+            noise = replace(
+                noise, shares=shares, of_shares=_likeliest(of_shares, start, np.array([floor, *[1e-4] * 4]))
+            )
+        if total_count - spent[1] >= LEAST_FREEDOM:
+            spare = 1 - spent[1] / total_count
+
+            def of_totals(numbers: Floats) -> float:
+                common, animal = numbers
+                return _one_factor_deviance(total_misses, common, animal, spare)
+
+            common, animal = _likeliest(of_totals, np.full(2, _USUAL_SCATTER), np.full(2, 1e-3))
+            animals = course.known[:, 1].sum(axis=0)
+            own = (np.nansum(total_misses**2, axis=0) / spare - animals * animal**2).clip(0)
+            scatter = np.sqrt((own + _PRIOR_ANIMALS * common**2) / (animals + _PRIOR_ANIMALS))
+            noise = replace(noise, animal=animal, scatter=scatter)
+        return noise
 
     def deviance(self, course: TimeCourse, sizes: Floats) -> float:
         """Minus twice the log likelihood of the data, around the model's `sizes` (time, population, cluster)."""
-        of_shares, of_totals = self._deviances(course, sizes)
-        return of_shares(self.of_shares, 1.0) + of_totals(self.of_totals, 1.0)
+        share_misses, total_misses = self._misses(course, sizes)
+        of_shares = _one_factor_deviance(share_misses, *_share_spread(self.of_shares, self.shares[course.visit]), 1.0)
+        return of_shares + _one_factor_deviance(total_misses, self.scatter, self.animal, 1.0)
 
-    def _deviances(self, course: TimeCourse, sizes: Floats) -> tuple["_Deviance", "_Deviance"]:
-        misses = _observed(course) - SharesAndTotals(np.ones(sizes.shape))(sizes, None)[0][course.visit]
-        shares = self.shares[course.visit]
+    def _observed(self, course: TimeCourse) -> Floats:
+        """(animal, fraction or total, cluster). A log-normal total lies below its mean by half its variance."""
+        logs = np.log(course.cells[:, 1]) + (self.scatter**2 + self.animal**2) / 2
+        return np.stack([course.cells[:, 0], logs], axis=1)
 
-        def of_shares(numbers: Floats, spare: float) -> float:
-            return _one_factor_deviance(misses[:, 0], *_share_spread(numbers, shares), spare)
-
-        def of_totals(numbers: Floats, spare: float) -> float:
-            scatter, animal = numbers
-            return _one_factor_deviance(misses[:, 1], scatter, animal, spare)
-
-        return of_shares, of_totals
-
-
-_Deviance = Callable[[Floats, float], float]
-
-
-def _observed(course: TimeCourse) -> Floats:
-    return np.stack([course.cells[:, 0], np.log(course.cells[:, 1])], axis=1)
+    def _misses(self, course: TimeCourse, sizes: Floats) -> tuple[Floats, Floats]:
+        """(animal, cluster) each: of the fractions, and of the totals' logarithms."""
+        misses = self._observed(course) - SharesAndTotals(np.ones(sizes.shape))(sizes, None)[0][course.visit]
+        return misses[:, 0], misses[:, 1]
 
 
 def _share_spread(numbers: Floats, shares: Floats) -> tuple[Floats, Floats]:
@@ -123,7 +133,7 @@ def _share_spread(numbers: Floats, shares: Floats) -> tuple[Floats, Floats]:
     return np.sqrt(variance), labelling * shares
 
 
-def _one_factor_deviance(misses: Floats, spread: Floats, loading: Floats, spare: float) -> float:
+def _one_factor_deviance(misses: Floats, spread: Floats, loading: Floats | float, spare: float) -> float:
     """Of normal `misses` (animal, cluster), NaN where blank. `spare` is the share of them not spent on the fit."""
     known = ~np.isnan(misses)
     scaled = np.where(known, misses / spread, 0)
@@ -133,11 +143,6 @@ def _one_factor_deviance(misses: Floats, spread: Floats, loading: Floats, spare:
     return float(squares + spare * (2 * np.log(np.where(known, spread, 1)).sum() + np.log(precision).sum()))
 
 
-def _likeliest(deviance: _Deviance, start: Floats, least: Floats, observations: int, spent: int) -> Floats:
-    if observations - spent < LEAST_FREEDOM:
-        return start
-    spare = 1 - spent / observations
+def _likeliest(deviance: Callable[[Floats], float], start: Floats, least: Floats) -> Floats:
     bounds = [(low, np.log(3)) for low in np.log(least)]
-    logs = np.log(np.maximum(start, least))
-    found = minimize(lambda logs: deviance(np.exp(logs), spare), logs, bounds=bounds, options={"ftol": 1e-5})
-    return np.exp(found.x)
+    return np.exp(minimize(lambda logs: deviance(np.exp(logs)), np.log(start), bounds=bounds, options={"ftol": 1e-5}).x)

@@ -80,7 +80,7 @@ def with_sheet(table: Table, sheet: TableLike, columns: Columns) -> Table:
     own = {"sample": listed.find("sample") or listed.find(key) or animal_column(listed, None)}
     own["time"] = listed.find((columns or {}).get("time", "time"))
     samples = read_samples(listed, columns={role: header for role, header in own.items() if header})
-    codes, names = table.filled_levels(key)
+    codes, names = pd.factorize(table.names(key))
     samples = samples.of(names, table.label)
     frame = table.frame.copy()
     if not table.find(*TIME_HEADERS, *table.headers_of_time(), *filter(None, [(columns or {}).get("time")])):

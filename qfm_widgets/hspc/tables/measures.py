@@ -39,7 +39,7 @@ def read_divisions(divisions: Any, compartments: Collection[str]) -> Measures:
 def read_influx_curve(curve: Any) -> tuple[tuple[float, float], ...]:
     """(day, mean labelled share), from a table of time and fraction or from such pairs."""
     if isinstance(curve, list | tuple):
-        if np.ndim(curve) != 2 or np.shape(curve)[1] != 2:
+        if np.shape(curve)[1:] != (2,):
             raise InputError("influx must be 'constant', 'rising', a table, or a list of (day, labelled share).")
         curve = dict(zip(("time", "fraction"), np.transpose(curve), strict=True))
     table = read_table(curve, label="influx")

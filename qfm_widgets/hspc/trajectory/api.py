@@ -17,6 +17,7 @@ from ...core import (
     check_count,
     check_number,
     is_simulated,
+    keeping_settings,
     remark,
     run_tasks,
     seed_from,
@@ -32,14 +33,17 @@ from .published import PublishedProblem, descend
 from .reading import Sample, read_cells, read_sizes
 from .result import TrajectoryFit
 
+_ABOUT_THE_FIT = ("misfit", "undetermined", "default_used", NOT_CONVERGED)  # other notes are about the input
+# The penalties that are tried span from nearly straight to nearly free splines; the usual one is their middle.
 _SMOOTHINGS = (30.0, 10.0, 3.0, 1.0, 0.3)
 _USUAL_SMOOTHING = 3.0
 _FOLDS = 4
 
 
+@keeping_settings
 def fit_trajectory(
     cells: TableLike,
-    sizes: TableLike,
+    sizes: TableLike = None,
     *,
     method: str = "default",
     smoothing: float | None = None,
@@ -48,22 +52,34 @@ def fit_trajectory(
     rng: RngLike = 0,
     executor: Executor | None = None,
 ) -> TrajectoryFit:
-    """Fit how fast cells move and multiply along one unbranched trajectory.
+    """How fast do cells move and multiply along one unbranched trajectory?
 
     Parameters
     ----------
-    cells
-        One row for each sequenced, labelled cell: time (days), replicate and pseudotime.
-    sizes
-        Labelled cells in the whole trajectory: time and size for each animal; or time, mean, sd (or se) and
-        replicates for each time.
-    method
+    cells : table or TrajectoryFit
+        One row for each sequenced, labelled cell: `time` (days), `replicate` and `pseudotime`. Given a result, its
+        data and settings are kept unless named.
+    sizes : table
+        Labelled cells in the whole trajectory: `time` and `size` for each animal; or `time`, `mean`, `sd` (or `se`)
+        and `replicates` for each time.
+    method : {"default", "paper"}
         "default" models each animal's histogram; "paper" uses areas between distribution functions.
-    smoothing
+    smoothing : float, optional
         The penalty on steps between spline nodes. By default it is chosen by predicting held-out times;
         the paper's is 1.
-    starts
+    starts : int, optional
         Random starting points: by default 4, and 6 for the paper's rougher objective.
+    columns : dict, optional
+        Your own headers, as {role: header}.
+    rng : int or numpy.random.Generator
+        The seed of the starting points.
+    executor : concurrent.futures.Executor, optional
+        Where the work runs.
+
+    Returns
+    -------
+    TrajectoryFit
+        With `rates`: diffusion, drift and growth along pseudotime, each with a 95% band.
 
     Examples
     --------
@@ -77,15 +93,27 @@ def fit_trajectory(
     seed = seed_from(rng)
     starts = check_count("starts", (6 if by_paper else 4) if starts is None else starts, 1, 1000)
     smoothing = None if smoothing is None else check_number("smoothing", smoothing, 0, 1e9, above=not by_paper)
-    checked, cell_table = read_cells(cells, columns)
-    totals, size_table = read_sizes(sizes, np.unique(checked["time"]), columns)
+    if isinstance(cells, TrajectoryFit):
+        checked = cells.cells
+        totals = cells.observed_sizes
+        notes = [note for note in cells.notes if note.kind not in _ABOUT_THE_FIT]
+        receipt = cells.receipt
+    elif sizes is None:
+        raise InputError("sizes is missing. Give the labelled cells in the whole trajectory at each time.")
+    else:
+        checked, table = read_cells(cells, columns)
+        notes = list(table.notes)
+        receipt = table.receipt
+    if sizes is not None:
+        totals, table = read_sizes(sizes, np.unique(checked["time"]), columns)
+        notes += table.notes
+        receipt += table.receipt
     sample = Sample(checked, totals, 0.0 if by_paper else float(checked["pseudotime"].min()))
     points = [_start(sample, stream(seed, start)) for start in range(starts)]
     result = (_fit_published if by_paper else _fit_default)(sample, points, smoothing, executor)
-    settings = {"method": method, "smoothing": smoothing, "starts": starts}
-    notes = (*cell_table.notes, *size_table.notes, *result.notes)
-    receipt = (*cell_table.receipt, *size_table.receipt)
-    return replace(result, settings=settings, seed=seed, notes=notes, receipt=receipt, simulated=is_simulated(cells))
+    settings = {"method": method, "smoothing": smoothing, "starts": starts, "rng": seed}
+    result = replace(result, notes=(*notes, *result.notes))
+    return replace(result, settings=settings, seed=seed, receipt=receipt, simulated=is_simulated(cells))
 
 
 def _start(sample: Sample, random: np.random.Generator) -> Floats:

@@ -24,8 +24,22 @@ _GRID = 400
 
 
 def example_cells(rng: RngLike = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Simulated `cells` and `sizes` for `fit_trajectory`. Each animal departs smoothly from the common density.
+    """What does `fit_trajectory` take? Simulated tables, in which each animal departs smoothly from one density.
 
+    Parameters
+    ----------
+    rng : int or numpy.random.Generator
+        The seed.
+
+    Returns
+    -------
+    cells : pandas.DataFrame
+        `time` (days), `replicate` and `pseudotime` of each cell.
+    sizes : pandas.DataFrame
+        `time` (days), `replicate` and `size` (cells) of each animal.
+
+    Examples
+    --------
     >>> [list(table) for table in example_cells()]
     [['time', 'replicate', 'pseudotime'], ['time', 'replicate', 'size']]
     """
@@ -46,8 +60,15 @@ def example_cells(rng: RngLike = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 @cache
 def example_trajectory() -> TrajectoryFit:
-    """A fit to `example_cells`.
+    """What does a fitted trajectory look like? The fit to `example_cells`.
 
+    Returns
+    -------
+    TrajectoryFit
+        Of 18 simulated animals.
+
+    Examples
+    --------
     >>> example_trajectory()
     <TrajectoryFit (simulated): 7,200 cells from 18 animals at 6 times>
     """

@@ -29,13 +29,34 @@ def rank_genes(
     sample: str | None = "sample",
     layer: str | None = None,
 ) -> pd.DataFrame:
-    """Genes, from the one whose trend follows `rate` most closely over a pseudotime `window` to the most opposed.
+    """Which genes rise and fall with a fitted rate? Rank them by how their trend along pseudotime follows it.
 
-    `adata` holds the trajectory's cells, with log-normalised expression. `rate` is "drift", "growth",
-    "diffusion" or "drift slope". A trend is a cubic spline; `change` is its rise from one end of the window to
-    the other, and `p` and `q` (Benjamini-Hochberg) test that it is zero. With five or more animals in
-    `obs[sample]`, the test counts animals, not only cells. Rely on a correlation only where `q` is small.
+    Parameters
+    ----------
+    fit : TrajectoryFit
+        The fitted trajectory.
+    adata : AnnData or path
+        Its cells, with log-normalised expression.
+    rate : {"drift", "growth", "diffusion", "drift slope"}
+        The curve to compare with.
+    window : pair of float, optional
+        The range of pseudotime. By default, all but the outer 1% of the cells at each end.
+    pseudotime : str
+        The column of `obs` that holds it.
+    sample : str, optional
+        The column of `obs` that names animals. With five or more, the test counts animals, not only cells.
+    layer : str, optional
+        The layer to use in place of `X`.
 
+    Returns
+    -------
+    pandas.DataFrame
+        By gene, the closest first: the `correlation` of its cubic spline with the rate; its `change` from one end of
+        the window to the other; and `p` and `q` (Benjamini-Hochberg) for no change. Rely on a correlation only where
+        `q` is small.
+
+    Examples
+    --------
     >>> import anndata
     >>> from qfm_widgets.hspc import example_trajectory
     >>> obs = pd.DataFrame({"dpt_pseudotime": np.linspace(0, 1, 200)}, index=np.arange(200).astype(str))
@@ -63,7 +84,9 @@ def rank_genes(
     design, on_grid = (BSpline.design_matrix(at, knots, 3).toarray() for at in (position, grid))
     projector = np.linalg.pinv(design)
     contrast = (on_grid[-1] - on_grid[0]) @ projector
-    animals = read_table(slot(adata, "obs", sample).to_frame()).levels(sample)[0][kept] if sample else kept * 0
+    animals = (
+        read_table(slot(adata, "obs", sample).to_frame()).levels(sample)[0][kept] if sample else np.zeros_like(kept)
+    )
     matrix = (adata.X if layer is None else slot(adata, "layers", layer))[kept]
     matrix = matrix.tocsc() if sparse.issparse(matrix) else np.asarray(matrix)
     width = max(_BLOCK // len(kept), 1)

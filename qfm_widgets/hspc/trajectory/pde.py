@@ -40,6 +40,10 @@ def propagate(terms: Floats, times: Floats, fineness: int) -> Floats:
 
 @vector_kernel
 def _advance(terms: Floats, steps: Floats, ticks: np.ndarray, out: Floats) -> None:
+    """Fill `out` (time, grid cell, 1 + parameter) from `terms` (4, grid cell, 1 + parameter), as in `propagate`.
+
+    `steps` (step) are lengths in days, and `ticks` (time) the number of steps done at each time.
+    """
     _, size, width = terms.shape
     up = terms[0]
     down = terms[1]

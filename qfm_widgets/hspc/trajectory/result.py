@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ...core import Floats, Result
 from ...io import slot
+from ..result import with_level
 from .model import FINAL_FINENESS, NODES, OCCUPIED, RATES, Dynamics, spline_basis
 from .reading import Sample
 
@@ -20,8 +21,22 @@ _DRAWN_BINS = 45
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrajectoryFit(Result):
-    """Diffusion, drift and growth as splines of pseudotime, with 95% bands.
+    """How fast do cells move and multiply along a trajectory? Splines of pseudotime, with 95% bands.
 
+    Attributes
+    ----------
+    rates : xarray.Dataset
+        By pseudotime: `diffusion` (pseudotime²/day), `drift` (pseudotime/day) and `growth` (1/day), each with
+        `_lower` and `_upper`.
+    sizes : xarray.Dataset
+        By time: the data's `mean`, `sd` (cells) and `replicates`, and the `fitted` cells.
+    densities : xarray.Dataset
+        By time and pseudotime: the `observed` and the `fitted` density.
+    smoothing : float
+        The penalty that was used; `validation` holds the held-out error of each that was tried.
+
+    Examples
+    --------
     >>> from qfm_widgets import hspc
     >>> list(hspc.example_trajectory().rates_at([0.5]))[:3]
     ['diffusion', 'diffusion_lower', 'diffusion_upper']
@@ -38,6 +53,10 @@ class TrajectoryFit(Result):
     smoothing: float
     objective: float  # minus the log likelihood, without its constant, plus the penalty
     validation: xr.Dataset | None = None  # held-out error by smoothing
+
+    @classmethod
+    def from_format1(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {"settings": {**fields["settings"], "rng": fields["seed"] or 0}}
 
     def summary(self) -> str:
         cells = self.cells.sizes["cell"]
@@ -63,7 +82,7 @@ class TrajectoryFit(Result):
                 curve = basis @ self.nodes[row] + shift
                 values = curve if unit is None else unit * np.exp(np.minimum(curve, 100))
                 columns[name + suffix] = ("pseudotime", values, {"units": _UNITS[name]})
-        return xr.Dataset(columns, {"pseudotime": pseudotime})
+        return with_level(xr.Dataset(columns, {"pseudotime": pseudotime}))
 
     @cached_property
     def rates(self) -> xr.Dataset:
