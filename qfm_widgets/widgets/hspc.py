@@ -193,7 +193,7 @@ class HspcWidget(AnalysisWidget):
         compartments = [graph.compartments[index] for index in graph.reached]
         if isinstance(state.result, FlowFit):
             needs_fit = _reasons_against(state)
-        controls = needs_fit | {
+        controls: dict[str, Any] = needs_fit | {
             "time": {"low": model.start_time, "high": model.end_time, "step": 1 if span >= 40 else None},
             **{name: {"options": compartments} for name in ("source", "target", "ablated")},
             "rates": {

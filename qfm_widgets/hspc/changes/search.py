@@ -44,7 +44,7 @@ _MARGIN = 10  # models within this of the best AICc are taken to fit as well
 _POLISHED = 40  # models of each size that get further starts
 _RESTARTS = 6
 _FINALISTS = 3  # models of any size that get five times as many
-_POLISHED_UP_TO = 30  # compartments; larger graphs have fewer models polished
+_FULL_EFFORT_UP_TO = 30  # compartments
 _CHUNK = 16
 
 _Job = tuple[Subset, list[Floats], int]  # what to free, values to start from, and how many random starts
@@ -161,12 +161,8 @@ def find_changes(
     levels = [given] if given else _levels(names, most)
     setting, cells, notes = read_perturbation(model, counts, start_time, method, columns)
     if not given and most is None and len(levels) < len(names):
-        notes.append(
-            remark(
-                "search_limited",
-                f"At most {counted(len(levels), 'cluster was', 'clusters were')} changed at once. Raise most= to try more.",
-            )
-        )
+        at_once = counted(len(levels), "cluster was", "clusters were")
+        notes.append(remark("search_limited", f"At most {at_once} changed at once. Raise most= to try more."))
 
     fits = _search(setting, levels, seed, executor)
     spent = {subset: len(setting.free(subset)) for subset in fits}
@@ -225,7 +221,9 @@ def _search(
     fits: dict[Subset, tuple[float, Floats]] = {}
     # A refit's cost grows with the cube of the compartments, so a large graph affords fewer further starts.
     compartments = len(setting.problem.model.graph.compartments)
-    polished = int(np.clip(_POLISHED * (_POLISHED_UP_TO / compartments) ** 2, _FINALISTS, _POLISHED))
+    effort = min((_FULL_EFFORT_UP_TO / compartments) ** 2, 1)
+    polished = max(int(effort * _POLISHED), _FINALISTS)
+    restarts = max(int(effort * _RESTARTS), 1)
     total = 1 + _FINALISTS + sum(len(level) + min(len(level), polished) for level in levels)
     done = 0
 
@@ -248,8 +246,8 @@ def _search(
         for level in levels:
             run([(subset, parts(subset)[:1], 0) for subset in level], _CHUNK)
             leaders = sorted(level, key=promise)[:polished]
-            run([(s, [fits[s][1], fits[()][1], *parts(s)[1:3]], _RESTARTS) for s in leaders], 2)
-        run([(s, [fits[s][1]], 5 * _RESTARTS) for s in sorted(fits, key=promise)[:_FINALISTS]], 1)
+            run([(s, [fits[s][1], fits[()][1], *parts(s)[1:3]], restarts) for s in leaders], 2)
+        run([(s, [fits[s][1]], 5 * restarts) for s in sorted(fits, key=promise)[:_FINALISTS]], 1)
     return fits
 
 

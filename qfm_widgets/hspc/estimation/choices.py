@@ -39,7 +39,7 @@ def choose_model(
         text = f"The sizes of {listing(exact)} came without errors, so the rates' intervals take them as exact."
         notes.append(remark("model", text))
 
-    influx = options["influx"]
+    influx = "constant" if options["influx"] is True else options["influx"]
     labelling = () if options["labelling"] is None else read_window(options["labelling"])
     if influx is None:
         may_be_fed = options["method"] == "default" and not labelling and _root_is_plain(graph)
@@ -52,7 +52,7 @@ def choose_model(
         notes.append(remark("model", text))
     if isinstance(influx, str | bool):
         check_choice("influx", influx, ["constant", "rising", False])
-        graph = replace(graph, influx=influx or "", labelling=labelling)
+        graph = replace(graph, influx=str(influx or ""), labelling=labelling)
     else:
         influx = read_influx_curve(influx)
         graph = replace(graph, influx="given", influx_curve=influx, labelling=labelling)
