@@ -11,7 +11,7 @@ _FILE = "cell_lineage_data.rda"
 SOURCE = Source(
     "WenbinWu2001/ODEinherit",
     "fed0ea26406565e757bf17f104d887457bde8bb0",
-    "GPL-3.0 or later.",
+    "GPL licence, version 3 or later.",
     "Wu et al., bioRxiv (2024)",
     {_FILE: File(f"data/{_FILE}", "4e8c7b89e607f56d9e77c67f6479768f9883513c914f7da65330447f41306f11")},
 )
