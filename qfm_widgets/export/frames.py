@@ -56,7 +56,7 @@ class Recording:
         value = getattr(widget, slider)
         if not controls or value is None:
             return []
-        stops = _stops(next(iter(controls.values())), value)
+        stops = widget.report_stops(_stops(next(iter(controls.values())), value))
         budget = len(self.columns) + MOST_FRAME_BYTES
         frames = []
         with stage(f"Recording {type(widget).__name__}") as advance:
@@ -80,7 +80,7 @@ class Recording:
         if not slider or not controls or getattr(leader, slider) is None:
             return []
         frames = []
-        for stop in _stops(controls[0], getattr(leader, slider)):
+        for stop in leader.report_stops(_stops(controls[0], getattr(leader, slider))):
             with suppress(InputError):
                 upstream = leader.drawing(**{slider: stop}).state.result
                 drawings = widget.drawings(widget.tabs, upstream=upstream, linked=(upstream,))

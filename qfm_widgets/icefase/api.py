@@ -1,15 +1,12 @@
 """The public function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
 from ..core import (
-    InputError,
     RngLike,
     check_choice,
     check_number,
@@ -19,18 +16,14 @@ from ..core import (
     stage,
 )
 from ..io import TableLike
-from ..tree import Tree, TreeLike
-from .coalescent.method import Coalescent
-from .coalescent.origins import Origin
-from .fase import fase_distances, shared_progenitor_scores
-from .ice import Assignment, Columns, paper_estimates
-from .lineage import Lineage
-from .notes import on_map, on_trees
+from ..tree import TreeLike
+from .notes import on_map
 from .reading import read
 from .result import IceFaseResult
-from .selection import chosen_types, lineages_of, timeline_of
+from .search import Search
+from .selection import type_names
 from .tables import edge_table, ice_table, origin_table, state_table, without_guesses
-from .topology import average_linkage, cut_to, in_type_order, named, read_topology
+from .topology import read_topology
 
 
 @keeping_settings
@@ -102,95 +95,52 @@ def infer(
     check_choice("distance", distance, ["fase", "sps"])
     check_choice("clones", clones, ["separate", "founders"])
     cutoff = check_number("cutoff", cutoff, 0)
-    seed = seed_from(rng)
     inputs = read(tree, types, root_time=root_time, timed=timed, columns=columns)
     unit = time_unit or inputs.time_unit
-    names, sampled_progenitors = chosen_types(inputs, include, progenitors)
-    if sampled_progenitors and method == "paper":
-        raise InputError("The paper's method cannot place sampled progenitors. Leave them out with include=.")
-    lineages = lineages_of(inputs, names)
-    start = min(lineage.tree.time[0] for lineage in lineages)
-    end = max(lineage.tree.sampling_time for lineage in lineages)
-    if end <= start:
-        raise InputError("The cells of the included types all part at the time of sampling, so nothing can be dated.")
-
-    between, n_fase = fase_distances(lineages, start, end)
-    if distance == "sps":
-        scores = shared_progenitor_scores(lineages)
-        between = 1 - scores / (scores.max() or 1) - np.eye(len(names))
-    given = None if topology is None else read_topology(topology)
-
-    def first_shape(fates: pd.Index) -> Tree:
-        rows = names.get_indexer(fates)
-        return cut_to(given, fates) if given else average_linkage(between[np.ix_(rows, rows)], fates)
-
-    shape = first_shape(names)
-    notes = list(inputs.notes)
-    with stage("Inferring the fate map") as advance:
-        origins: list[Origin] = []
-        clones_a_tree = 1.0
-        estimate: Callable[[Assignment], Columns] = partial(paper_estimates, start=start)
-        if method == "default":
-            timeline = timeline_of(
-                inputs, names.append(pd.Index(sampled_progenitors, dtype=object)), start, end, clones, seed
-            )
-            coalescent = Coalescent(timeline)
-            shape, origins = coalescent.shape(first_shape, names, given=given is not None)
-            estimate = partial(coalescent.estimates, origins=origins, given=given is not None)
-            clones_a_tree = timeline.individuals / len(lineages)
-            notes += on_trees(lineages, inputs.draws, clones)
-        advance(0.5)
-        shape = named(shape if given else in_type_order(shape, names))
-        assignment, estimates = _merged(shape, lineages, estimate, cutoff)
-
-    shape = replace(assignment.topology, time=np.where(assignment.topology.is_leaf, end, estimates["commitment_time"]))
+    settings: dict[str, Any] = {
+        "topology": None if topology is None else read_topology(topology).to_newick(),
+        "method": method,
+        "distance": distance,
+        "include": None if include is None else natural_order(type_names(include)),
+        "progenitors": natural_order(type_names(progenitors)),
+        "clones": clones,
+        "rng": seed_from(rng),
+    }
+    earlier = None
+    if isinstance(tree, IceFaseResult) and types is None and root_time is None:
+        earlier = vars(tree).get("_search") if settings.items() <= tree.settings.items() else None
+    with stage("Inferring the fate map"):
+        search = earlier or Search.of(inputs, settings)
+        assignment, estimates = search.merged(cutoff)
+    shape = assignment.topology
+    shape = replace(shape, time=np.where(shape.is_leaf, search.end, estimates["commitment_time"]))
     estimates = without_guesses(shape, estimates)
-    if sampled_progenitors:
-        estimates["progenitors"] = coalescent.placed(sampled_progenitors, shape)
-    states = state_table(assignment, estimates, assignment.sampled_cells() / clones_a_tree, unit)
-    second_origins = origin_table(shape, origins)
-    pairs = ("type_a", "type_b")
-    coords = {**dict.fromkeys(pairs, names.to_numpy()), "n_fase": (pairs, n_fase.astype(np.int64))}
-    attrs = {"units": unit if distance == "fase" else "1"}
-    return IceFaseResult(
+    if search.coalescent and settings["progenitors"]:
+        estimates = estimates | {"progenitors": search.coalescent.placed(settings["progenitors"], shape)}
+    states = state_table(assignment, estimates, assignment.sampled_cells() / search.clones_a_tree, unit)
+    origins = origin_table(shape, search.origins)
+    result = IceFaseResult(
         states=states,
         edges=edge_table(shape, estimates, unit),
-        origins=second_origins,
+        origins=origins,
         topology=shape,
-        distances=xr.DataArray(between, coords, pairs, name="distance", attrs=attrs),
+        distances=search.distances.assign_attrs(units=unit if distance == "fase" else "1"),
         ices=ice_table(assignment, unit),
         trees=inputs.trees,
         draws=inputs.draws,
         types=inputs.types,
         time_unit=unit,
         input_notes=inputs.notes,
-        notes=(*notes, *on_map(states, second_origins, lineages, n_fase)),
-        settings={
-            "topology": given and given.to_newick(),
-            "method": method,
-            "distance": distance,
-            "cutoff": cutoff,
-            "include": None if include is None else natural_order([*names, *sampled_progenitors]),
-            "progenitors": sampled_progenitors,
-            "clones": clones,
-            "rng": seed,
-        },
-        seed=seed,
+        notes=(
+            *inputs.notes,
+            *search.notes,
+            *on_map(states, origins, search.lineages, search.distances["n_fase"].values),
+        ),
+        settings=settings | {"cutoff": cutoff},
+        seed=settings["rng"],
         simulated=inputs.simulated,
         receipt=inputs.receipt,
         colours=inputs.colours,
     )
-
-
-def _merged(
-    topology: Tree, lineages: Sequence[Lineage], estimate: Callable[[Assignment], Columns], cutoff: float
-) -> tuple[Assignment, Columns]:
-    """Merge the states that commit within `cutoff` of their parents. That moves the others, so look again."""
-    while True:
-        assignment = Assignment.of(topology, lineages)
-        estimates = estimate(assignment)
-        time = estimates["commitment_time"]
-        brief = ~topology.is_leaf & (topology.parent >= 0) & (time - time[topology.parent] < cutoff)
-        if not brief.any():
-            return assignment, estimates
-        topology = topology.collapsed(brief, zero_length=False)
+    vars(result)["_search"] = search
+    return result

@@ -23,8 +23,8 @@ def chosen_types(
     """The fates, and the sampled progenitors."""
     present = [set(types.to_numpy()) - {""} for types in inputs.types]
     known = set.union(*present)
-    wanted = known if include is None else _names(include)
-    named = _names(progenitors)
+    wanted = known if include is None else type_names(include)
+    named = type_names(progenitors)
     if unknown := (wanted | named) - known:
         raise InputError(
             f"No cell has the type {listing(sorted(unknown))}. The types are {listing(natural_order(known))}."
@@ -46,7 +46,7 @@ def chosen_types(
     return pd.Index(natural_order(fates), dtype=object), natural_order(named)
 
 
-def _names(given: Sequence[str]) -> set[str]:
+def type_names(given: Sequence[str]) -> set[str]:
     return {as_name(name) for name in ([given] if isinstance(given, str) else given)}
 
 

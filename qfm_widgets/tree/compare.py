@@ -11,16 +11,13 @@ from ..core import (
     RngLike,
     check_count,
     check_number,
-    kernel,
     listing,
     seed_from,
-    stage,
     stream,
 )
 from .convert import TreeLike, as_tree
+from .pairs import squared_differences
 from .tree import Tree
-
-_PAIRS_AT_ONCE = 1 << 20
 
 
 def robinson_foulds(a: TreeLike, b: TreeLike) -> float:
@@ -191,46 +188,4 @@ def _matched(a: TreeLike, b: TreeLike, timed: bool = False) -> tuple[Tree, Tree]
 
 
 def _pair_squares(first: Tree, second: Tree, value_of: Callable[[Tree], Floats]) -> float:
-    """The sum over pairs of leaves of the squared difference in a value of their common ancestors."""
-    n = first.n_leaves
-    total = 0.0
-    other = second.nodes_of(first.leaf_names)
-    rank = second.leaf_ranges[0][other]
-    values = value_of(first), value_of(second)
-    joins = [tree.mrca(tree.leaves[:-1], tree.leaves[1:]) for tree in (first, second)]
-    step = max(1, _PAIRS_AT_ONCE // n)
-    with stage("Comparing trees") as advance:
-        for start in range(0, n, step):
-            total += _row_squares(joins[0], joins[1], values[0], values[1], rank, start, min(start + step, n))
-            advance(min(1, (start + step) / n))
-    return total
-
-
-@kernel
-def _row_squares(
-    joins_a: Ints,
-    joins_b: Ints,
-    value_a: Floats,
-    value_b: Floats,
-    rank_b: Ints,
-    start: int,
-    stop: int,
-) -> float:
-    """Two leaves' common ancestor is the least of the `joins` between the neighbouring leaves that part them."""
-    n = len(rank_b)
-    total = 0.0
-    row_b = np.empty(n)
-    for leaf in range(start, stop):
-        ancestor = len(value_b)
-        for other in range(rank_b[leaf] + 1, n):
-            ancestor = min(ancestor, joins_b[other - 1])
-            row_b[other] = value_b[ancestor]
-        ancestor = len(value_b)
-        for other in range(rank_b[leaf] - 1, -1, -1):
-            ancestor = min(ancestor, joins_b[other])
-            row_b[other] = value_b[ancestor]
-        ancestor = len(value_a)
-        for other in range(leaf + 1, n):
-            ancestor = min(ancestor, joins_a[other - 1])
-            total += (value_a[ancestor] - row_b[rank_b[other]]) ** 2
-    return total
+    return squared_differences(first, second, value_of(first), value_of(second))

@@ -109,6 +109,10 @@ class AnalysisWidget(Listening):
         """Whether this widget was opened on `result`. Once linked to its widget, it then gets `state.upstream`."""
         return False
 
+    def report_stops(self, stops: list[float]) -> list[float]:
+        """Those of the main slider's values, nearest first, that are cheap enough for a report to compute."""
+        return stops
+
     # For users
 
     def update(self, **values: Any) -> None:

@@ -25,6 +25,7 @@ from .view import View
 
 ERRORS, PLAN = "Errors", "Plan"
 _LIVE_METHOD = "quick"
+_MOST_CELLS_A_FRAME = 3200  # in a report; the quick tree takes time and memory by the square of the cells
 _USUAL_TARGET = 0.9
 _METHODS = {
     "quick": "quick tree",
@@ -134,6 +135,9 @@ class FateMapWidget(MapEditor):
     def controls(self, state: State) -> Mapping[str, Mapping[str, Any]]:
         own_rates = {"disabled": "rates" in state.result.settings and "The sites and their rates are your own."}
         return {**super().controls(state), "sites": own_rates, "speed": own_rates}
+
+    def report_stops(self, stops: list[float]) -> list[float]:
+        return [cells for cells in stops if cells * len(self.fate_map.types) <= _MOST_CELLS_A_FRAME]
 
     def edit(self, state: State, name: str, value: Any) -> Values:
         if name == "speed" and value in RECORDERS:

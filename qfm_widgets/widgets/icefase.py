@@ -20,6 +20,7 @@ from .state import State
 from .view import View
 
 MAP, EVIDENCE = "Fate map", "Evidence"
+_TYPES_BY_FRAMES = 640  # in a report
 
 
 class IceFaseWidget(AnalysisWidget):
@@ -91,6 +92,9 @@ class IceFaseWidget(AnalysisWidget):
             return natural_order({*first.all_types, *later})
 
         return self.memo("types", [first, upstream], listed)
+
+    def report_stops(self, stops: list[float]) -> list[float]:
+        return stops[: _TYPES_BY_FRAMES // self.result.topology.n_leaves]
 
     def follows(self, state: State, result: Any) -> bool:
         trees = state.first_result.trees

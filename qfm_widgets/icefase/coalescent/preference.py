@@ -34,12 +34,14 @@ class Preferences:
         return Preferences(summed(self.joins), summed(self.chances))
 
     def z(self, chooser: int, favoured: int, other: int) -> float:
-        return preference_z(self.joins[chooser], self.chances[chooser], favoured, other)
+        return preference_z(self.joins[chooser], self.chances[chooser], favoured, other, 0.0)
 
 
 @kernel
-def preference_z(joins: Floats, chances: Floats, favoured: int, other: int) -> float:
+def preference_z(joins: Floats, chances: Floats, favoured: int, other: int, least: float) -> float:
     """The binomial z-score of a preference, at its highest over the times from which the joins are counted.
+
+    One below `least` may be given as lower still.
 
     joins, chances: (group, period), those of the group that chooses.
     """
@@ -54,7 +56,8 @@ def preference_z(joins: Floats, chances: Floats, favoured: int, other: int) -> f
         chosen += joins[favoured, period]
         total += both
         expected += both * chances[favoured, period] / (chances[favoured, period] + chances[other, period])
-        if chosen > expected + 1e-9:
+        # Pearson's chi-square is at least half the squared z-score, and needs no logarithm.
+        if chosen > expected + 1e-9 and 2 * (chosen - expected) ** 2 * total > least**2 * expected * (total - expected):
             rest = max(total - chosen, 1e-12)
             deviance = max(deviance, chosen * np.log(chosen / expected) + rest * np.log(rest / (total - expected)))
     return np.sqrt(2 * deviance)
@@ -70,9 +73,9 @@ def shared_preferences(joins: Floats, chances: Floats, kind: int, pairs: Ints, l
     for row in range(len(pairs)):
         first = pairs[row, 0]
         second = pairs[row, 1]
-        of_first = preference_z(joins[first], chances[first], kind, second)
+        of_first = preference_z(joins[first], chances[first], kind, second, least)
         if of_first > least:
-            of_second = preference_z(joins[second], chances[second], kind, first)
+            of_second = preference_z(joins[second], chances[second], kind, first, least)
             if of_second > least:
                 scores[row, 0] = of_first
                 scores[row, 1] = of_second
