@@ -75,7 +75,8 @@ def flow_view(state: State, memo: Memo) -> View:
     course = courses.time_course(_courses(state, memo), default_cluster(state), state.time, style.height)
 
     def times() -> list[Panel]:
-        if is_unsized(flow):
+        # A fed root does not keep itself up, so one of its cells seldom gives a cluster a whole cell.
+        if is_unsized(flow) or model_of(flow).graph.influx:
             return [estimates.residence_times({"": flow}, style.labels, 1.0)]
         return [draw({"": flow}, style.labels) for draw in (estimates.journey_times, estimates.residence_times)]
 
@@ -107,8 +108,11 @@ def what_if_view(state: State, memo: Memo) -> View:
         [] if changed else ["Nothing is changed yet. Move a rate, add or cut an edge, or ablate a compartment."]
     )
     runaway = np.isinf(edited.residence_times().values) & np.isfinite(baseline.residence_times().values)
+    if edited.graph.logistic:
+        runaway &= edited.graph.in_root == 0  # the capacity holds these back
     if names := np.compress(runaway & ~gone, edited.graph.compartments).tolist():
-        growth = f"Division now outweighs loss in {listing(names)}, which grows without limit."
+        verb = "grows" if len(names) == 1 else "grow"
+        growth = f"Division now outweighs loss in {listing(names)}, which {verb} without limit."
         notes.append(caution("runaway", growth))
     if stop:
         notes.append(caution("runaway", stop["note"]))

@@ -128,7 +128,7 @@ def flow_graph(
         caption += f" A full red ring is {style.share:.1%} labelled."
     if np.any(doubtful):
         caption += " Dashed rates are not determined."
-    options = (None if baseline else style.residence,)
+    options = (None if baseline else style.residence, style.crowding[0])
     return Panel(title, caption, _graph, {"nodes": nodes, "edges": edges}, options, span=span, height=style.height)
 
 
@@ -186,7 +186,7 @@ def _arrows() -> list[alt.Chart]:
     return [shafts, heads]
 
 
-def _graph(residence: tuple[float, float] | None) -> Any:
+def _graph(residence: tuple[float, float] | None, columns: int) -> Any:
     if residence:
         scale = alt.Scale(type="log", domain=residence, scheme=SEQUENTIAL)
         leading = (1, 3) if residence[1] < 300 * residence[0] else (1,)
@@ -225,6 +225,7 @@ def _graph(residence: tuple[float, float] | None) -> Any:
         radius2="inner:Q",
     )
     names = nodes.encode(**_at("x", "below"), text="name:N")
-    limit = 2 * _SIDE - 4
+    # A name may be as wide as its column, less a gap.
+    limit = alt.ExprRef(f"min({2 * _SIDE - 4}, max(30, (width - {2 * _SIDE}) / {max(columns - 1, 1)} - 4))")
     halo = names.mark_text(stroke=PAPER, strokeWidth=3, strokeJoin="round", opacity=0.85, limit=limit)
     return alt.layer(*_arrows(), rings, discs, halo, names.mark_text(limit=limit))

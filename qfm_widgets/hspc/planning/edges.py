@@ -97,6 +97,9 @@ def rank_edges(
     table.loc[outdone, "verdict"] = "a better edge exists"
     table = table.drop(columns="score")
     table.attrs["notes"] = _limits_of(table)
+    if any(note.kind == "misfit" for note in fit.notes) and (table["verdict"] == "supported").any():
+        text = "A wrong edge can soak up part of a misfit. Believe one only if the misfit is gone after a refit."
+        table.attrs["notes"].insert(0, caution("edges", text))
     return table
 
 

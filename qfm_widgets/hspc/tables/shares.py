@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...core import Floats, check_limit, listing, remark
+from ...core import Floats, check_limit, counted, listing, remark
 from ...io import Table
 from ...io.table import Columns
 from .columns import MAX_CELLS, TIME_HEADERS, animal_column, read_animals, read_days
@@ -55,8 +55,10 @@ def share_rows(
     fractions = table.numbers(header, blank=True, minimum=0, unit="share")
     totals: Floats = table.numbers(total, blank=True, minimum=0) if total else np.full(len(table), np.nan)
     check_limit(f"cells in column {total!r}", np.nan_to_num(totals).max(), MAX_CELLS, "Check the column.")
-    if (totals == 0).any():
-        table.log.note(remark("left_out", f"Left out the totals of zero in column {total!r}."))
+    if total and (lacking := ~(totals > 0) & ~np.isnan(fractions)).any():
+        table.log.note(
+            remark("left_out", f"Left out {counted(lacking.sum(), 'blank or zero total')} of column {total!r}.")
+        )
     rows = {
         "time": days,
         "replicate": animals.get_level_values(1)[animal],
