@@ -191,7 +191,7 @@ def figure(runs: int, seed: int) -> None:
         panels.append(curves(title, renewed, time, alt.Color("renewal:N", title="Mature cells")))
     OUT.mkdir(exist_ok=True)
     whole = alt.concat(*panels, columns=3).resolve_scale(color="independent", xOffset="independent")
-    save_figure(whole.properties(config=CONFIG), OUT / "clinc_figure_4.png")
+    save_figure(whole.add_params(alt.param("saving", True)).properties(config=CONFIG), OUT / "clinc_figure_4.png")
 
 
 def main(study: str = "accuracy", runs: str = "200", seed: str = "2020") -> None:

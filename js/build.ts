@@ -16,6 +16,9 @@ const { metafile } = await build({
   metafile: true,
 });
 
+// Python runs this one in an engine that has no modules.
+await build({ entryPoints: ["src/headless.ts"], outdir, bundle: true, minify: true, globalName: "headless", target: "es2022" });
+
 const packages = new Set(Object.keys(metafile.inputs).flatMap((path) => /^.*node_modules\/[^/]+/.exec(path) ?? []));
 const licences = [...packages].sort().map((folder) => {
   const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));

@@ -33,4 +33,5 @@ from .widgets.icefase import IceFaseWidget as IceFaseWidget
 from .widgets.memory import MemoryWidget as MemoryWidget
 from .widgets.phylotime import PhylotimeWidget as PhylotimeWidget
 from .widgets.san import SanWidget as SanWidget
+from .widgets.tree_memory import TreeMemoryWidget as TreeMemoryWidget
 from .widgets.upload import UploadForm as UploadForm

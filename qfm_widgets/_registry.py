@@ -33,6 +33,8 @@ ANALYSES = {
 
 # Packages whose records are saved and shown through another analysis's widget.
 SHOWN_BY = {"tree": "fatemap", "study": "fatemap"}
+# Kinds of record that have another widget than their analysis's.
+OWN_WIDGETS = {"memory.tree": "widgets.tree_memory:TreeMemoryWidget"}
 
 
 def resolve(target: str) -> Any:

@@ -3,33 +3,10 @@ import { type Item, parse, View } from "vega";
 import { expressionInterpreter } from "vega-interpreter";
 import { compile } from "vega-lite";
 import { type Host, type Painter, same, type Scene } from "./panel";
+import { rowsOf, signalsOf, sized, stretched } from "./sizing";
 import type { Row, Table } from "./table";
-import { recolour } from "./theme";
 
 const MOST_SVG_ROWS = 2500;
-const LEAST_FACET_WIDTH = 150;
-const FACET_GUTTER = 58;
-const LEGEND_COLUMN_WIDTH = 130;
-const NARROW_WIDTH = 400;
-
-function sized(scene: Scene, signals: Record<string, unknown>) {
-  const legendColumns = Math.max(1, Math.floor((scene.width - 70) / LEGEND_COLUMN_WIDTH));
-  const isNarrow = scene.width < NARROW_WIDTH;
-  // A legend that asks for columns of its own has short labels, so more of them fit.
-  const narrowed = (key: string, value: any) =>
-    isNarrow && key === "legend" && value?.columns ? { ...value, columns: Math.min(value.columns, 3) } : value;
-  const spec = JSON.parse(recolour(scene.spec.spec, scene.theme), narrowed);
-  spec.params = [...(spec.params ?? []), ...Object.entries(signals).map(([name, value]) => ({ name, value }))];
-  spec.config.legend.columns = legendColumns;
-  spec.config.legend.layout = isNarrow ? { direction: "vertical" } : { margin: 24 };
-  if (!spec.facet) {
-    return { ...spec, width: scene.width, height: scene.spec.height, autosize: { type: "fit-x", contains: "padding" } };
-  }
-  const [wanted, room] = [spec.columns ?? 1, Math.max(1, Math.floor(scene.width / LEAST_FACET_WIDTH))];
-  const columns = Math.ceil(wanted / Math.ceil(wanted / room));
-  const width = (scene.width - 20) / columns - FACET_GUTTER;
-  return { ...spec, columns, spec: { ...spec.spec, width, height: scene.spec.height } };
-}
 
 let compiles: boolean | undefined;
 
@@ -61,20 +38,14 @@ export class ChartPainter implements Painter {
 
   async paint(scene: Scene): Promise<void> {
     const tables = Object.entries(scene.tables);
-    // A selection that concerns only other panels must not fade this one.
-    const selected = scene.selected.filter((name) => tables.some(([, table]) => table.mentions(name)));
-    const signals: Record<string, unknown> = { ...scene.params, selected, hovered: scene.hovered, saving: false };
+    const signals = signalsOf(scene, false);
     const identity = [scene.spec.spec, scene.spec.height, scene.width, scene.theme.ink, Object.keys(signals)].join();
     const isNew = identity !== this.identity;
     if (isNew) this.embed(scene, signals);
     this.identity = identity;
     const view = this.view!;
     const fresh = tables.filter(([name, table]) => this.datasets.has(name) && this.shown[name] !== table);
-    for (const [name, table] of fresh) {
-      const rows = table.rows();
-      if (table.columns.has("colour")) for (const row of rows) row.colour &&= recolour(`${row.colour}`, scene.theme);
-      view.data(name, rows);
-    }
+    for (const [name, table] of fresh) view.data(name, rowsOf(table, scene));
     const moved = Object.keys(signals).filter((name) => !same(signals[name], this.signals[name]));
     for (const name of moved) view.signal(name, signals[name]);
     [this.shown, this.signals] = [scene.tables, signals];
@@ -84,12 +55,10 @@ export class ChartPainter implements Painter {
     if (isNew) await this.fitFacets(view, scene.width);
   }
 
-  /** Vega-Lite cannot fit facets to a width, so they are drawn once, measured and stretched. */
   private async fitFacets(view: View, room: number): Promise<void> {
     if (!this.facetColumns) return;
     const spare = room - this.element.firstElementChild!.clientWidth;
-    const width = Math.max(40, view.signal("child_width") + Math.floor(spare / this.facetColumns));
-    await view.signal("child_width", Math.min(width, 2 * view.signal("child_width"))).resize().runAsync();
+    await view.signal("child_width", stretched(view.signal("child_width"), spare, this.facetColumns)).resize().runAsync();
   }
 
   svg(): Promise<string> {
@@ -100,13 +69,13 @@ export class ChartPainter implements Painter {
     return this.saving((view) => view.toCanvas(scale));
   }
 
-  /** Marks that only help on screen, such as a cursor, hide while the signal `saving` is true. */
+  /** Marks that only help on screen, such as a cursor, hide while the signal `saving` is true, and names are whole. */
   private async saving<Saved>(save: (view: View) => Promise<Saved>): Promise<Saved> {
     const view = this.view!;
     try {
-      return await save(await view.signal("saving", true).runAsync());
+      return await save(await view.signal("saving", true).resize().runAsync());
     } finally {
-      await view.signal("saving", false).runAsync();
+      await view.signal("saving", false).resize().runAsync();
     }
   }
 

@@ -4,10 +4,29 @@ import type { ControlSpec, Model, Status } from "./protocol";
 import { type Field, slider } from "./slider";
 
 const MOST_OPEN_OPTIONS = 16;
+const MOST_SUGGESTIONS = 40;
 
 type Builder = (spec: ControlSpec, send: (value: unknown) => void, model: Model) => Field<any>;
 
 const caption = (spec: ControlSpec) => h("span", { className: "qfm-label" }, spec.label);
+
+/** The list under a box. It holds only the best matches, since a browser is slow with thousands. */
+function suggesting(box: HTMLInputElement, names: string[]): HTMLDataListElement {
+  const list = h("datalist", { id: `qfm-${Math.random()}` });
+  box.setAttribute("list", list.id);
+  const offer = () => {
+    const typed = box.value.trim().toLowerCase();
+    const matches = names.filter((name) => name.toLowerCase().includes(typed));
+    if (typed) matches.sort((one, other) => one.length - other.length);
+    list.replaceChildren(...matches.slice(0, MOST_SUGGESTIONS).map((value) => h("option", { value })));
+  };
+  box.addEventListener("input", offer);
+  box.addEventListener("focus", () => {
+    box.select();
+    offer();
+  });
+  return list;
+}
 
 const BUILDERS: Record<ControlSpec["kind"], Builder> = {
   slider,
@@ -53,7 +72,7 @@ const BUILDERS: Record<ControlSpec["kind"], Builder> = {
     if (spec.effect === "browser") box.oninput = () => send(box.value);
     else onCommit(box, () => send(box.value));
     return {
-      element: h("label", {}, caption(spec), box),
+      element: h("label", {}, caption(spec), box, spec.suggestions ? suggesting(box, spec.suggestions) : null),
       show: (value) => isBeingTyped(box) || box.value === value || (box.value = value),
     };
   },

@@ -4,9 +4,10 @@ import { button, download, h } from "./dom";
 import type { Host, Painter, Scene } from "./panel";
 import type { PanelSpec } from "./protocol";
 import { TablePainter } from "./table-panel";
+import { EmbeddingPainter } from "./tree/embedding-painter";
 import { TreePainter } from "./tree/painter";
 
-const PAINTERS = { chart: ChartPainter, table: TablePainter, tree: TreePainter };
+const PAINTERS = { chart: ChartPainter, table: TablePainter, tree: TreePainter, embedding: EmbeddingPainter };
 const PNG_SCALE = 3;
 const WIDTH_STEP = 20;
 

@@ -22,7 +22,7 @@ export interface WireTable {
 }
 
 export interface PanelSpec {
-  kind: "chart" | "table" | "tree";
+  kind: "chart" | "table" | "tree" | "embedding";
   title: string;
   caption: string;
   spec: string;
@@ -55,6 +55,8 @@ export interface ControlSpec extends Track {
   disabled?: boolean | string;
   options: [unknown, string][];
   items: Track[];
+  /** For a text box, the names that it offers as one types. */
+  suggestions?: string[];
 }
 
 export interface ViewSpec {

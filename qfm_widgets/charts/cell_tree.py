@@ -1,25 +1,20 @@
-"""The cell tree with its barcodes. js/src/tree draws these tables on a canvas."""
+"""The cell tree with its barcodes, and the embedding beside it. js/src/tree draws these tables."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..core import natural_order
+from ..core import Floats, InputError
 from ..phylotime import PhylotimeResult
-from ..tree import Tree
-from .branches import tree_rows
-from .panel import Panel, chart, evenly
-from .theme import FAINT, INK, MUTED, PAPER, colour_scale, palette_colour, type_colours
+from .panel import Panel
+from .theme import FAINT, INK, MUTED, PAPER, palette_colour
 
 _SPECIAL = {"unmutated": FAINT, "missing": PAPER, "silenced": INK}  # the barcodes' 0, -1 and -2
 _RARE = 255
-_MOST_GROUPS = 96
-_NUMBER_BINS = ("#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725")  # viridis
-_STATIC_CELLS, _STATIC_SITES = 240, 60
+_HEIGHT = 460
+_EMBEDDING_SPAN = 0.32
 
 PALETTE_TABLE = pd.DataFrame({"colour": [*_SPECIAL.values(), *(palette_colour(k % 48) for k in range(252)), MUTED]})
 
@@ -34,30 +29,6 @@ def node_table(result: PhylotimeResult) -> pd.DataFrame:
     }
     rounded = {name: np.round(values, 5).astype(np.float32) for name, values in columns.items()}
     return pd.DataFrame({"parent": result.tree.parent.astype(np.int32), **rounded})
-
-
-def cell_tables(result: PhylotimeResult, colour_by: str) -> dict[str, pd.DataFrame]:
-    """The leaves' names and colours, and the legend."""
-    names = result.tree.leaf_names
-    groups = pd.Series(pd.NA, names, dtype=object)
-    colours: dict[str, str] = {}
-    if colour_by:
-        groups, colours = _grouped(pd.Series(result.cells[colour_by].to_numpy(), result.cell_names).reindex(names))
-    legend = {**colours, **({"other or no value": MUTED} if colours and not groups.isin(colours).all() else {})}
-    fill = groups.map(colours).fillna(MUTED)
-    return {
-        "cells": pd.DataFrame({"name": names, "group": groups.to_numpy(), "colour": fill.to_numpy()}),
-        "legend": pd.DataFrame({"label": list(legend), "colour": list(legend.values())}, dtype=object),
-    }
-
-
-def _grouped(values: pd.Series) -> tuple[pd.Series, dict[str, str]]:
-    if pd.api.types.is_numeric_dtype(values) and values.nunique() > 12:
-        bins = pd.qcut(values.where(np.isfinite(values)), len(_NUMBER_BINS), duplicates="drop", precision=6)
-        labels = {span: f"{span.left:.4g} to {span.right:.4g}" for span in bins.cat.categories}
-        return bins.astype(object).map(labels), dict(zip(labels.values(), _NUMBER_BINS, strict=False))
-    groups = values.dropna().astype(str).replace("", None).reindex(values.index)
-    return groups, type_colours(natural_order(groups.value_counts().index[:_MOST_GROUPS]))
 
 
 def barcode_tables(result: PhylotimeResult) -> dict[str, pd.DataFrame]:
@@ -85,68 +56,52 @@ def barcode_tables(result: PhylotimeResult) -> dict[str, pd.DataFrame]:
     }
 
 
-class TreePanel(Panel):
+def point_table(positions: Floats) -> pd.DataFrame:
+    """Positions (cell, 2) in the middle of the unit square. Both axes have one scale, so a tissue keeps its shape."""
+    known = positions[np.isfinite(positions).all(axis=1)]
+    if len(known):
+        middle = (known.min(axis=0) + known.max(axis=0)) / 2
+        positions = 0.5 + (positions - middle) / (np.ptp(known, axis=0).max() or 1)
+    return pd.DataFrame(np.where(np.isfinite(positions), positions, np.nan), columns=["x", "y"], dtype=np.float32)
+
+
+class CanvasPanel(Panel):
+    def chart(self, width: int = 560, selection: tuple[str, ...] = ()) -> NoReturn:
+        raise InputError(f"{self.title!r} is not an Altair chart. The widget's save_figure writes it as SVG or PDF.")
+
+
+class TreePanel(CanvasPanel):
     kind = "tree"
 
-    def chart(self, width: int = 560, selection: tuple[str, ...] = ()) -> alt.TopLevelMixin:
-        """An Altair chart of evenly spaced cells and sites, for programs that cannot run the canvas."""
-        tables, total = _static_tables(self.tables, self.params), len(self.tables["cells"])
-        shown = len(tables["strip"])
-        title = self.title if shown == total else f"{self.title} ({shown} of {total:,} cells)"
-        legend = tuple(self.tables["legend"].itertuples(index=False, name=None))
-        options = (self.params["time_title"], self.params["start_time"] + self.params["total_time"], legend)
-        return replace(Panel(title, "", _static_chart, tables, options), height=self.height).chart(width)
+
+class EmbeddingPanel(CanvasPanel):
+    kind = "embedding"
 
 
-def tree_panel(result: PhylotimeResult, tables: Mapping[str, pd.DataFrame], colour_by: str) -> Panel:
-    caption = (
-        "Each row is a cell: its ancestry, its colour, then its alleles (grey: unmutated; blank: missing; "
-        f"thin rows are blended).{' Pale branches have under 50% support.' if 'support' in result.nodes else ''} "
-        "Click to select a clade, scroll to zoom, drag to pan, double-click to see all."
-    )
-    params = {
+def tree_panel(
+    result: PhylotimeResult, tables: Mapping[str, pd.DataFrame], params: Mapping[str, Any], *, beside_embedding: bool
+) -> Panel:
+    """`params` are those of the tracks, `circular` and `zoom`."""
+    caption = ["Each tip is a cell, with its tracks beside it; cells that share a pixel are blended."]
+    if "sites" in tables:
+        caption.append("Its alleles follow (grey: unmutated; blank: missing).")
+    if params["coloured"] and params["tracks"][0]["range"]:
+        caption.append("A branch has the mean colour of its cells.")
+    if "support" in result.nodes:
+        caption.append("Pale grey branches have under 50% support.")
+    caption.append("Click to select a clade, scroll to zoom, drag to pan, double-click to see all.")
+    own = {
         "start_time": float(result.settings["start_time"]),
         "total_time": result.total_time,
         "time_title": f"Time ({result.time_unit})",
-        "matrix_title": f"{len(tables['sites'])} sites, slow to fast",
-        "group_title": colour_by,
+        "matrix_title": f"{len(tables.get('sites', ()))} sites, slow to fast",
     }
-    return TreePanel("Cell tree and barcodes", caption, None, tables, params=params, height=460)
+    span = 1 - _EMBEDDING_SPAN if beside_embedding else 1
+    return TreePanel("Cell tree and barcodes", " ".join(caption), None, tables, (), {**params, **own}, span, _HEIGHT)
 
 
-def _static_tables(tables: Mapping[str, pd.DataFrame], params: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
-    nodes, cells = tables["nodes"], tables["cells"]
-    time = params["start_time"] + params["total_time"] * nodes["time"].to_numpy(dtype=float)
-    whole = Tree(nodes["parent"].to_numpy(), time, np.arange(len(nodes)).astype(str).astype(object))
-    kept = evenly(len(cells), _STATIC_CELLS)
-    tree = whole.subtree(whole.leaf_names[kept])
-    rows, end = tree_rows(tree.parent), tree.sampling_time
-    sites = evenly(len(tables["sites"]), _STATIC_SITES)
-    codes = tables["matrix"]["code"].to_numpy().reshape(len(cells), -1)[np.ix_(kept, sites)]
-    row, site = np.indices(codes.shape).reshape(2, -1)
-    step = 0.5 * end / len(sites)
-    strip = {"label": cells["group"].to_numpy()[kept], "row": np.arange(len(kept)) - 0.5, "x": 1.01 * end}
-    matrix = {"colour": PALETTE_TABLE["colour"].to_numpy()[codes.ravel()], "row": row - 0.5}
-    branches = {"time": tree.time, "start": tree.time - tree.lengths, "row": rows}
-    return {
-        "branches": pd.DataFrame({**branches, "start_row": rows[np.maximum(tree.parent, 0)]}),
-        "strip": pd.DataFrame({**strip, "x2": 1.04 * end}),
-        "matrix": pd.DataFrame({**matrix, "x": 1.05 * end + step * site, "x2": 1.05 * end + step * (site + 1)}),
-    }
-
-
-def _static_chart(time_title: str, end: float, legend: tuple[tuple[str, str], ...]) -> alt.LayerChart:
-    axis = alt.Axis(labelExpr=f"datum.value > {end} ? '' : datum.label", ticks=False, domain=False, titleAnchor="start")
-    y = alt.Y("row:Q", axis=None, scale=alt.Scale(reverse=True, nice=False))
-    branches = chart("branches").mark_rule(color=INK, strokeWidth=0.7)
-    strip, matrix = (
-        chart(name).transform_calculate(below="datum.row + 1").mark_rect().encode(x="x:Q", x2="x2:Q", y=y, y2="below:Q")
-        for name in ("strip", "matrix")
-    )
-    groups = alt.Fill("label:N", scale=colour_scale(dict(legend)), legend=alt.Legend(title=None, columns=5))
-    return alt.layer(
-        branches.encode(x=alt.X("time:Q", title=time_title, axis=axis, scale=alt.Scale(nice=False)), x2="start:Q", y=y),
-        branches.encode(x="start:Q", y=y, y2="start_row:Q"),
-        *([strip.transform_filter("isValid(datum.label)").encode(fill=groups)] if legend else []),
-        matrix.encode(color=alt.Color("colour:N", scale=None)),
-    ).resolve_scale(fill="independent")
+def embedding_panel(name: str, tables: Mapping[str, pd.DataFrame], params: Mapping[str, Any]) -> Panel:
+    caption = "The tree's cells. Draw around some to find them in the tree; hold Shift to add more."
+    label = name.removeprefix("X_")
+    params = {**params, "embedding": label.upper() if label in ("umap", "pca") else label}
+    return EmbeddingPanel("Embedding", caption, None, tables, (), params, _EMBEDDING_SPAN, _HEIGHT)

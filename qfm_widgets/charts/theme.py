@@ -27,8 +27,15 @@ _LABELS = {"labelColor": INK, "titleColor": INK, "labelFontSize": 11, "titleFont
 
 
 def shortened(text: str) -> str:
-    """A Vega expression that cuts a long name in the middle, since names often differ only at the end."""
-    return f"truncate('' + {text}, 24, 'center', '…')"
+    """A Vega expression that cuts a long name in the middle, since names often differ only at the end.
+
+    A saved figure has no tooltips, so there the name is whole.
+    """
+    return f"saving ? '' + {text} : truncate('' + {text}, 24, 'center', '…')"
+
+
+def _limit(pixels: int) -> dict[str, str]:
+    return {"expr": f"saving ? 0 : {pixels}"}
 
 
 CONFIG: dict[str, Any] = {
@@ -38,14 +45,14 @@ CONFIG: dict[str, Any] = {
     "aria": False,  # the panel's title and caption describe it; a label on every mark only slows the page
     "view": {"stroke": None},
     "axis": {**_LABELS, "domainColor": MUTED, "tickColor": MUTED, "gridColor": FAINT, "grid": False, "labelLimit": 140},
-    "axisDiscrete": {"labelExpr": shortened("datum.label"), "labelLimit": 170},
+    "axisDiscrete": {"labelExpr": shortened("datum.label"), "labelLimit": _limit(170)},
     "axisQuantitative": {"tickCount": 6, "labelSeparation": 4},
     "legend": {
         **_LABELS,
         "orient": "bottom",
         "direction": "horizontal",
         "offset": 10,
-        "labelLimit": 150,
+        "labelLimit": _limit(150),
         "titleLimit": 320,
         "columnPadding": 14,
         "labelOverlap": "greedy",

@@ -102,7 +102,11 @@ class Recording:
         notes = [{**note, "text": text} for note in view["notes"] if (text := _for_readers(note["text"]))]
         code = "\n".join(filter(None, [view["code"], settings_comment(drawing.state.result)]))
         value = drawing.state.values[slider] if slider else None
-        return {"value": value, "view": {**view, "panels": panels, "notes": notes, "code": code, "tables": {}}}
+        controls = [{key: part for key, part in one.items() if key != "suggestions"} for one in view["controls"]]
+        return {
+            "value": value,
+            "view": {**view, "controls": controls, "panels": panels, "notes": notes, "code": code, "tables": {}},
+        }
 
     def _keep(self, blob: Blob) -> None:
         columns = []

@@ -5,12 +5,12 @@ import html
 from importlib.util import find_spec
 from typing import Any
 
-from ..charts.figures import figure_bytes
 from ..core import check_choice
 from ..widgets import AnalysisWidget
+from ..widgets.figures import Size, panel_bytes
 from .page import page
 
-_PICTURE_WIDTH = 640
+_PICTURE = Size(width=720)
 
 
 def static_mode(mode: str | None = "html") -> None:
@@ -47,8 +47,9 @@ def _as_report(widget: AnalysisWidget, live: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_picture(widget: AnalysisWidget, live: dict[str, Any]) -> dict[str, Any]:
-    figures = [panel for panel in widget.panels.values() if panel.kind != "table"]
+    drawing = widget.drawing()
+    figures = [panel for panel in drawing.view.panels if panel.kind != "table"]
     if not figures:
         return live
-    picture = figure_bytes(figures[0].chart(_PICTURE_WIDTH, tuple(widget.selection)), ".png")
+    picture = panel_bytes(drawing, figures[0].title, _PICTURE, ".png")
     return live | {"image/png": base64.b64encode(picture).decode()}

@@ -1,6 +1,6 @@
 """A matrix of cells by genes, read a few genes at a time so that a sparse or backed one never becomes dense."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,8 @@ from .reader import TableLike, read_table
 
 MOST_LEVELS = 256  # of a category that stands among the genes
 _ENTRIES_AT_ONCE = 1 << 22
+_TRANSCRIPTOME = 200  # genes; the sum of fewer is no measure of a cell's library
+_HIGHEST_LOG = 30  # no log of a count is larger
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,43 @@ class Expression:
         """`genes` in runs whose blocks fit the processor's cache."""
         width = int(np.clip(_ENTRIES_AT_ONCE // len(self.cells), 16, 256))
         return [genes[start : start + width] for start in range(0, len(genes), width)]
+
+    @property
+    def is_transcriptome(self) -> bool:
+        return len(self.genes) >= _TRANSCRIPTOME
+
+    @property
+    def looks_like(self) -> str:
+        """What the values seem to be: "counts", "normalised" or "logs", which stands for any other score too."""
+        overview = self.overview
+        if overview.lowest >= 0 and overview.whole and overview.highest > 1:
+            return "counts"
+        has_zeros = overview.detected.min() < len(self.genes)
+        return "normalised" if overview.lowest >= 0 and has_zeros and overview.highest > _HIGHEST_LOG else "logs"
+
+    def size_factors(self, rows: Ints | slice = slice(None)) -> Floats:
+        """(row): what scales each cell's counts to the median library of these cells."""
+        totals = np.maximum(self.overview.totals[rows], 1e-9)
+        return (np.median(totals) / totals).astype(np.float32)
+
+    @cached_property
+    def usual_factors(self) -> Floats | None:
+        """(cell): by which `logged` multiplies before it takes logs. None if the values are left as they are."""
+        if not self.is_transcriptome or self.looks_like == "logs":
+            return None
+        return self.size_factors() if self.looks_like == "counts" else np.ones(len(self.cells), np.float32)
+
+    def logged(self, genes: Ints) -> Any:
+        """(cell, gene) for a run of genes, on the scale on which a transcriptome is looked at. Sparse stays sparse."""
+        part = self.matrix[:, genes[0] : genes[-1] + 1]
+        factors = self.usual_factors
+        if not sparse.issparse(part):
+            part = np.asarray(part, dtype=np.float32)
+            return part if factors is None else np.log1p(part * factors[:, None])
+        part = part.astype(np.float32)
+        if factors is not None:
+            part.data = np.log1p(part.data * factors[part.indices])
+        return part
 
     @cached_property
     def overview(self) -> "Overview":
@@ -75,6 +114,8 @@ def read_expression(source: TableLike, layer: str | None = None) -> Expression:
     """From an AnnData, or a table or labelled array with a row for each cell."""
     if isinstance(source, Expression):
         return source
+    if isinstance(source, Mapping) and all(isinstance(column, pd.Series) for column in source.values()):
+        source = pd.DataFrame(source)
     simulated = is_simulated(source)
     if (adata := as_anndata(source)) is not None:
         matrix = adata.X if layer is None else slot(adata, "layers", layer)

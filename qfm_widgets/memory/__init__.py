@@ -3,6 +3,8 @@
 from .api import fit, refit
 from .examples import EXAMPLE_MODELS, example, example_genes
 from .expression.api import fit_tree
+from .expression.examples import example_tree
+from .expression.markers import markers
 from .expression.result import TreeMemory
 from .expression.simulation import simulate_expression
 from .families import FamilyResult, fit_families
@@ -27,11 +29,13 @@ __all__ = [
     "TreeMemory",
     "example",
     "example_genes",
+    "example_tree",
     "fit",
     "fit_families",
     "fit_half_life",
     "fit_tree",
     "log_likelihood",
+    "markers",
     "random_pairs",
     "read",
     "refit",

@@ -11,9 +11,8 @@ import xarray as xr
 from scipy.spatial.distance import squareform
 
 from ..core import Floats, InputError, Ints, Note, counted, listing
-from ..core.errors import missing_extra
 from ..io.entries import as_name
-from ..tree import Tree, to_graph
+from ..tree import Tree
 from ..tree.forest import clade, joined
 from . import tables
 from .barcodes import Barcodes
@@ -22,6 +21,7 @@ from .clones import ONLY_CLONE
 from .draws import draws_of_leaves, unpack_draws
 from .model import LEVEL, STEPS, Fit, Model
 from .pairwise import pairs
+from .scverse import as_treedata
 
 _CURVE_POINTS = 200
 
@@ -177,28 +177,28 @@ class PhylotimeResult(Barcodes):
         time = xr.Variable("time", since * self.total_time, {"units": self.time_unit})
         return xr.DataArray(curve - curve.max(), {"time": time}, name="log_likelihood", attrs=attrs)
 
-    def to_treedata(self, key: str = "phylotime") -> Any:
-        """Hand the tree to pycea.
+    def to_treedata(self, adata: Any = None, *, fate_map: Any = None, key: str | None = None) -> Any:
+        """Hand the trees to pycea, for ancestral states, fitness, expansions and migrations.
 
         Parameters
         ----------
-        key : str
-            The tree's name in `obst`.
+        adata : AnnData, TreeData or path, optional
+            Your data, which are copied whole and in their order. Cells are matched by name. By default, the tree's
+            cells with their per-cell columns, and their barcodes in `obsm["characters"]`.
+        fate_map : IceFaseResult, optional
+            A fate map of these cells. Each node then gets its `state`, and `is_ice` if it is a commitment event.
+        key : str, optional
+            The tree's name in `obst`, by default "phylotime". Several clones go by their own names, after "key_" if a
+            key is given.
 
         Returns
         -------
         treedata.TreeData
-            The tree's cells, with the tree in `obst` and the barcodes in `obsm`.
+            With a tree for each clone in `obst`, and each cell's tree in `obs["tree"]`. Nodes have the columns of
+            `nodes`, and `depth`, the divisions below the root; edges have `length`. `uns["default_depth"]` makes pycea
+            measure in `time`.
         """
-        try:
-            from treedata import TreeData
-        except ImportError as error:
-            raise missing_extra("TreeData", "scverse") from error
-        names = pd.Index(self.tree.leaf_names, dtype=object)
-        characters = self.character_matrix().reindex(names).astype(str).astype("category")
-        graph = to_graph(self.tree, **{str(name): values.to_numpy() for name, values in self.nodes.items()})
-        obs = pd.DataFrame({name: values.to_numpy() for name, values in self.cells.items()}, self.cell_names)
-        return TreeData(obs=obs.reindex(names), obsm={"characters": characters}, obst={key: graph})
+        return as_treedata(self, adata, fate_map, key)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         start, stop = self.tree.leaf_ranges

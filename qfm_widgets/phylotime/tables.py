@@ -59,9 +59,8 @@ def site_table(data: Barcodes, model: Model, clock: Clock) -> xr.Dataset:
     rates[model.sites] = model.rates / clock.span
     position = np.zeros(n_sites, int)
     position[model.sites] = np.where(model.tape >= 0, model.tape_position + 1, 0)
-    per_time = "per experiment" if clock.unit == RELATIVE_TIME else f"per {clock.unit}"
     columns = {
-        "rate": ("site", rates, {"units": per_time}),
+        "rate": ("site", rates, {"units": rate_unit(clock)}),
         "mutated": ("site", (codes > 0).sum(axis=0) / np.maximum((codes >= 0).sum(axis=0), 1)),
         "missing": ("site", missing),
         "n_alleles": ("site", np.bincount(data.allele_sites, minlength=n_sites)),
@@ -69,6 +68,10 @@ def site_table(data: Barcodes, model: Model, clock: Clock) -> xr.Dataset:
         "tape_position": ("site", position),
     }
     return xr.Dataset(columns, {"site": data.site_names})
+
+
+def rate_unit(clock: Clock) -> str:
+    return "per experiment" if clock.unit == RELATIVE_TIME else f"per {clock.unit}"
 
 
 def editing_table(pace: Floats | None, clock: Clock) -> xr.Dataset:

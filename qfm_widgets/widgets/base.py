@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 import anywidget
@@ -13,19 +14,19 @@ import pandas as pd
 import traitlets
 from IPython.display import display
 
-from .._registry import ANALYSES, __version__, example_of, resolve
-from ..charts.figures import save_figure
+from .._registry import ANALYSES, Analysis, __version__, example_of, resolve
 from ..charts.panel import Panel
 from ..charts.theme import checked_colours, colouring
 from ..core import InputError, Record, check_choice
 from ..core.notebook import kernel
-from ..io import csv_text
+from ..io import csv_text, write_bytes
 from ..io.store import SavedWidget, saved_bytes, write_text
 from .bundle import STATIC, shared_bundle
 from .code import python_call
 from .codec import Encoder
 from .controls import Setting, names, setting
 from .drawing import Drawing, encode_control, encode_notes, encode_view
+from .figures import Size, panel_bytes
 from .first_result import progress_line, until_preview
 from .jobs import listen_for_interrupts
 from .memo import Memo
@@ -52,7 +53,9 @@ class AnalysisWidget(Listening):
     """
 
     word: ClassVar[str]
+    analysis: ClassVar[Analysis]  # by default, that of its word
     tabs: ClassVar[tuple[str, ...]]
+    passes_on: ClassVar[Mapping[str, str]] = {}  # a change of each of these settings sets another in linked widgets
     starts_from: ClassVar[tuple[type[Record], ...]] = ()  # records that `qw.show` hands to `start` as data
     main_slider: ClassVar[str | None] = None  # a report precomputes frames for it
     opens_on_preview: ClassVar[bool] = False  # show the first preview at once, and finish in the background
@@ -72,7 +75,8 @@ class AnalysisWidget(Listening):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "word" in vars(cls):
-            cls._arguments = inspect.signature(resolve(ANALYSES[cls.word].entry)).parameters
+            cls.analysis = vars(cls).get("analysis") or ANALYSES[cls.word]
+            cls._arguments = inspect.signature(resolve(cls.analysis.entry)).parameters
             cls.__signature__ = widget_signature(cls._arguments, cls._settings)
             cls.__doc__ = with_settings_listed(cls.__doc__ or "", cls._settings)
 
@@ -95,7 +99,7 @@ class AnalysisWidget(Listening):
 
     def start(self, *data: Any, **options: Any) -> Any:
         """The first result, from the user's data. By default, that of the analysis's main function."""
-        return resolve(ANALYSES[self.word].entry)(*data, **options)
+        return resolve(self.analysis.entry)(*data, **options)
 
     def draw(self, state: State) -> View:
         """The panels of `state.tab`."""
@@ -161,8 +165,17 @@ class AnalysisWidget(Listening):
         kept = [name for name, one in self._settings.items() if one.saved and differs(state.values[name], fresh[name])]
         return SavedWidget(state.result, {name: state.values[name] for name in {*kept, "selection"}})
 
-    def save_figure(self, path: str | os.PathLike[str], panel: str | None = None, *, width: int = 640) -> None:
-        """Save a figure of the open tab.
+    def save_figure(
+        self,
+        path: str | os.PathLike[str],
+        panel: str | None = None,
+        *,
+        width: int | str = 640,
+        height: int | str | None = None,
+        font_size: float = 7.0,
+        dpi: int = 300,
+    ) -> None:
+        """Save a figure of the open tab, as the widget draws it. In SVG and PDF, text stays text.
 
         Parameters
         ----------
@@ -170,16 +183,23 @@ class AnalysisWidget(Listening):
             A file that ends in ".svg", ".png" or ".pdf".
         panel : str, optional
             The figure's title. By default, the first.
-        width : int
-            The width of the plot, in pixels.
+        width : int or str
+            The whole figure's width: a number of pixels, or a printed width such as "89 mm".
+        height : int or str, optional
+            The height of the plot, without its axes and legend, in either way. By default, as on the screen.
+        font_size : float
+            With a width in millimetres, the size of the labels in points.
+        dpi : int
+            The dots to an inch of a PNG.
         """
         drawing = self.drawing()
-        figures = {shown.title: shown for shown in drawing.view.panels if shown.kind != "table"}
+        figures = [shown.title for shown in drawing.view.panels if shown.kind != "table"]
         if not figures:
             raise InputError(f"The tab {self.tab!r} shows no figure.")
-        title = panel or next(iter(figures))
+        title = panel or figures[0]
         check_choice("panel", title, figures)
-        save_figure(figures[title].chart(width, drawing.highlighted()), path)
+        size = Size.of(width, height, font_size, dpi)
+        write_bytes(path, panel_bytes(drawing, title, size, Path(path).suffix.lower()))
 
     def save_table(self, path: str | os.PathLike[str], table: str | None = None) -> None:
         """Save a table behind the open tab as CSV.
@@ -228,13 +248,13 @@ class AnalysisWidget(Listening):
             self.still.display(partial(resolve("export.static:without_a_browser"), self))
 
     def _take_still(self, message: dict[str, Any], buffers: Any) -> None:
-        self.still.update(message, buffers, f"{ANALYSES[self.word].title}: {self._picture.message['summary']}")
+        self.still.update(message, buffers, f"{self.analysis.title}: {self._picture.message['summary']}")
 
     def _whole_file(self, kind: str) -> tuple[str, bytes]:
         if kind == "saved":
             return f"{self.word}.nc", saved_bytes(self)
         linked = sorted([self, *self.peers], key=lambda widget: widget.serial)
-        return f"{self.word}.html", resolve("export.page:page")(linked, ANALYSES[self.word].title).encode()
+        return f"{self.word}.html", resolve("export.page:page")(linked, self.analysis.title).encode()
 
     # The first state
 
@@ -305,7 +325,7 @@ class AnalysisWidget(Listening):
             view = self.draw(state)
         message, tables = encode_view(view, self._encoder)
         about = state.result if view.about is None else view.about
-        analysis = ANALYSES[self.word]
+        analysis = self.analysis
         message |= {
             "title": analysis.title,
             "summary": view.summary or about.summary(),

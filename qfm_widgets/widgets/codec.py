@@ -14,6 +14,7 @@ class Blob:
     key: str
     size: int
     content: dict[str, Any]
+    changes_often: bool  # from the frame's `attrs`; such a table must not bring the other large ones with it
 
 
 def encode_table(frame: pd.DataFrame) -> Blob:
@@ -24,7 +25,7 @@ def encode_table(frame: pd.DataFrame) -> Blob:
         digest.update(described)
         digest.update(column["data"])
         size += len(described) + len(column["data"])
-    return Blob(digest.hexdigest(), size, {"length": len(frame), "columns": columns})
+    return Blob(digest.hexdigest(), size, {"length": len(frame), "columns": columns}, "changes_often" in frame.attrs)
 
 
 def _encode_column(series: pd.Series) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import permutations
 from typing import Any
 
-from .._registry import ANALYSES, SHOWN_BY, resolve
+from .._registry import ANALYSES, OWN_WIDGETS, SHOWN_BY, resolve
 from ..core import InputError, Record
 from ..io.store import SavedWidget
 from .base import AnalysisWidget
@@ -38,6 +38,8 @@ def show(result: Record, **settings: object) -> AnalysisWidget:
     package = shown.kind.partition(".")[0] if isinstance(shown, Record) else ""
     word = SHOWN_BY.get(package, package)
     widget = resolve(f"widgets.{word}:{ANALYSES[word].widget}") if word in ANALYSES else None
+    if package and shown.kind in OWN_WIDGETS:
+        widget = resolve(OWN_WIDGETS[shown.kind])
     if widget is None or not isinstance(shown, widget.shows + widget.starts_from):
         raise InputError(f"No widget shows a {type(shown).__name__}. Pass the result of an analysis.")
     return widget(result, **settings)
@@ -47,7 +49,7 @@ def link(*widgets: AnalysisWidget) -> None:
     """See the same cells in several widgets at once, in a notebook and in a report.
 
     The widgets share one selection. A fate map that was opened on a Phylotime widget's result is also computed again
-    whenever that tree changes.
+    whenever that tree changes, and the gene that is chosen in a memory widget colours the tree.
 
     Parameters
     ----------
@@ -87,6 +89,9 @@ def _join(widget: AnalysisWidget, peer: AnalysisWidget) -> None:
         widget.leader = peer
     peer.observe(lambda change: _pass_on(widget, "selection", peer.selection), "selection")
     peer.observe(lambda change: _pass_results(widget), "result")
+    for theirs, own in peer.passes_on.items():
+        if widget.has_trait(own):
+            peer.observe(lambda change, own=own: _pass_on(widget, own, change.new), theirs)
 
 
 def _pass_results(widget: AnalysisWidget) -> None:

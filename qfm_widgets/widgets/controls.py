@@ -114,6 +114,7 @@ def toggle(label: str, default: bool = False, **common: Any) -> Any:
 
 
 def text(label: str, default: str = "", **common: Any) -> Any:
+    """A box for typing. `controls()` may give it `suggestions`: names that it offers as one types."""
     return Setting(default, partial(_instance, str), kind="text", label=label, **common)
 
 

@@ -23,7 +23,7 @@ class Drawing:
     tables: dict[str, Blob]
 
     def contents(self, *, heavy: bool) -> dict[str, Any]:
-        return {key: blob.content for key, blob in self.tables.items() if (blob.size > HEAVY_BYTES) == heavy}
+        return {key: blob.content for key, blob in self.tables.items() if _is_heavy(blob) == heavy}
 
     def csv_tables(self) -> dict[str, pd.DataFrame]:
         if self.view.tables:
@@ -36,6 +36,10 @@ class Drawing:
         selection, related = self.state.selection, self.view.related
         also = [] if related is None else related["also"][related["name"].isin(selection)]
         return (*selection, *also)
+
+
+def _is_heavy(blob: Blob) -> bool:
+    return blob.size > HEAVY_BYTES and not blob.changes_often
 
 
 def encode_view(view: View, encoder: Encoder) -> tuple[dict[str, Any], dict[str, Blob]]:

@@ -143,3 +143,41 @@ def test_real_clones_remember_their_fates_and_shuffled_ones_nothing(shared):
         order[cells] = np.random.default_rng(0).permutation(cells)
     data.obsm["X_clone"] = data.obsm["X_clone"][order]
     assert (qw.memory.fit_tree("X_clone", data, **options).genes["q"] < 0.05).sum() <= 1
+
+
+def test_a_rare_gene_is_not_remembered_because_relatives_agree_at_zero():
+    clones = [f"pair{cell // 2}" for cell in range(200)] + [f"alone{cell}" for cell in range(200)]
+    cells = [f"cell{cell}" for cell in range(400)]
+    rare = pd.DataFrame({"gene": np.arange(400) >= 392}, cells).astype(float)
+    genes = qw.memory.fit_tree(pd.Series(clones, cells), rare).genes
+    assert genes["p"] > 0.2
+    assert abs(genes["correlation"]) < 0.1
+
+
+def test_markers_agree_with_drawing_cells_at_random(shared):
+    data = qw.datasets.load("cospar")
+    table = qw.memory.markers(data, data.obs_names[data.obs["state_info"] == "Neutrophil"])
+    assert {"S100a8", "S100a9", "Ngp"} <= set(table.index[:5])
+    generator = np.random.default_rng(0)
+    cells = generator.choice(data.obs_names, 30, replace=False)
+    table = qw.memory.markers(data, cells).loc[["Gata2", "Lyz2", "Plac8", "Cpa3"]]
+    logs = np.log1p(data[:, table.index].to_df())
+    np.testing.assert_allclose(table["mean_in"], logs.loc[cells].mean(), rtol=1e-5)
+    drawn = np.array([generator.choice(logs.to_numpy(), 30, replace=False).mean(axis=0) for _ in range(4000)])
+    np.testing.assert_allclose(table["p"], (drawn >= table["mean_in"].to_numpy()).mean(axis=0), atol=0.025)
+
+
+def test_the_widget_shows_trees_and_clone_labels(run, counts, tmp_path):
+    widget = qw.show(qw.memory.fit_tree(run.tree, counts), order="longest", page=2)
+    listed = widget.panels["Genes"].tables["genes"]
+    assert listed["half_life_low"].is_monotonic_decreasing
+    assert (listed["q"] <= 0.05).all()
+    again = {"qw": qw, "result": widget.result}
+    exec(widget.code(), again)
+    assert again["w"].drawing().message["panels"] == widget.drawing().message["panels"]
+    labels = pd.Series(np.arange(800) // 8, run.tree.leaf_names)
+    widget = qw.TreeMemoryWidget(labels, counts, gene="gene2")
+    assert list(widget.panels) == ["Genes", "All genes"]
+    qw.report([widget], tmp_path / "genes.html")
+    with pytest.raises(qw.InputError, match="no gene called"):
+        widget.gene = "Sox2"

@@ -23,6 +23,8 @@ def records():
     tree = qw.phylotime.infer(run.barcodes, cells=run.types, total_time=run.total_time)
     yield from (run, run.fate_map, run.tree, qw.phylotime.read(run.barcodes), tree, qw.icefase.infer(tree))
     yield qw.show(qw.icefase.infer(tree), tab="Evidence").to_record()
+    relatives = qw.fatemap.simulate("(A:3,B:3):2;", cells_per_type=40, sites=0, rng=0).tree
+    yield qw.memory.fit_tree(relatives, qw.memory.simulate_expression(relatives, [0, 2, 3], mean=20, rng=0))
     yield qw.study.recover(run, method="quick")
     yield qw.clinc.infer(qw.clinc.simulate(qw.clinc.Process("((A,B),(C,D));"), 300, rng=0), method="fit")
     animals = [qw.clinc.simulate(qw.clinc.Process("((A,B),(C,D));"), 300, rng=seed) for seed in range(2)]

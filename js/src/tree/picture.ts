@@ -1,188 +1,57 @@
-// Draws the tree, the strip of cell colours, the barcode matrix, the axes and the legend.
-import { scale as vegaScale } from "vega";
-import type { Scene } from "../panel";
-import type { Table } from "../table";
+// The one drawing of the tree: its branches, tracks, barcode matrix, names, axis and legend.
+import { ticks } from "d3-array";
 import { ACCENT, recolour } from "../theme";
-import type { TreeData } from "./data";
-import { type Box, channels, shortened, type Surface, textWidth } from "./surface";
+import { drawBranches, drawWedges } from "./branches";
+import type { Content } from "./content";
+import { Layout, TRACK_WIDTH, type Window } from "./layout";
+import { Legend } from "./legend";
+import { blankPixels, channels, corners, type Picture, type Pixels, type Surface, withOpacity } from "./surface";
+import { shortNumber, sizeToFit } from "./text";
 
-const MARGIN = 8;
-const AXIS_HEIGHT = 38;
-const LEGEND_LINE = 17;
-const LEAST_NAMED_ROW = 10;
-const MOST_NAME_SHARE = 0.3; // of the width
-const MOST_BLENDED = 6;
-const LEAST_MATRIX_WIDTH = 120; // room for its title
-const STATE_COLOUR = "#0072b2";
+const MOST_BLENDED_BARCODES = 6;
+const MOST_VECTOR_ROWS = 3000;
 
-/** The part on show: rows from `top` up to `bottom`. */
-export interface Window {
-  top: number;
-  bottom: number;
-}
-
-export interface Marks {
-  /** Running counts over the rows of the selected cells, and of those that match the search. */
-  picked: Int32Array;
-  found: Int32Array;
-  /** The running count of the rows whose colour differs from that of the row before. */
-  recoloured: Int32Array;
-  /** For each level of the column `state`, whether it is selected. */
-  states: boolean[];
-  hoveredNode: number;
-}
-
-const nameWidths = new WeakMap<Table, number>();
-
-function widestName(cells: Table): number {
-  if (!nameWidths.has(cells)) {
-    const longest = cells.columns.get("name")!.levels.reduce((one, other) => (other.length > one.length ? other : one), "");
-    nameWidths.set(cells, 1.1 * textWidth(longest)); // a shorter name may have wider letters
-  }
-  return nameWidths.get(cells)!;
-}
-
-export class Layout {
-  readonly tree: Box;
-  readonly strip: Box;
-  readonly matrix: Box;
-  readonly legend: { x: number; y: number; label: string; colour: string }[] = [];
-  readonly height: number;
-  readonly rowHeight: number;
-  readonly nameWidth: number;
-
-  constructor(
-    scene: Scene,
-    private readonly data: TreeData,
-    readonly window: Window,
-  ) {
-    const [{ width, tables }, height, y] = [scene, scene.spec.height, MARGIN];
-    this.rowHeight = height / (window.bottom - window.top);
-    const isNamed = this.rowHeight >= LEAST_NAMED_ROW;
-    const names = isNamed ? Math.min(MOST_NAME_SHARE * width, widestName(tables.cells) + 8) : 0;
-    this.nameWidth = names;
-    const matrixWidth = Math.min(0.34 * width, Math.max(LEAST_MATRIX_WIDTH, 9 * tables.sites.length));
-    this.matrix = { x: width - MARGIN - names - matrixWidth, y, width: matrixWidth, height };
-    this.strip = { x: this.matrix.x - 24, y, width: 18, height };
-    this.tree = { x: MARGIN, y, width: this.strip.x - 4 - MARGIN, height };
-    let [x, line] = [MARGIN, y + height + AXIS_HEIGHT + LEGEND_LINE / 2];
-    for (const { label, colour } of tables.legend.rows()) {
-      const text = shortened(`${label}`, 150);
-      const room = textWidth(text) + 28;
-      if (x + room > width) [x, line] = [MARGIN, line + LEGEND_LINE];
-      this.legend.push({ x, y: line, label: text, colour: recolour(`${colour}`, scene.theme) });
-      x += room;
+export function treePicture(content: Content, window: Window, hoveredNode = -1): Picture {
+  const { scene, data } = content;
+  const layout = new Layout(scene, data, content.tracks, window);
+  const legend = new Legend(content.tracks, layout.bottom, scene.width, scene.theme.ink);
+  const size = { width: scene.width, height: legend.bottom };
+  const draw = (page: Surface) => {
+    page.polygon(corners({ x: 0, y: 0, ...size }), scene.theme.paper);
+    const surface = layout.circle?.bend(page) ?? page;
+    if (hoveredNode >= 0) {
+      const x = layout.xOfNode(data.parent[hoveredNode]);
+      const y = layout.y(data.top(hoveredNode));
+      const height = Math.max(1, layout.y(data.bottom(hoveredNode)) - y);
+      surface.polygon(corners({ x, y, width: layout.x(layout.latest) - x, height }), withOpacity(scene.theme.muted, 0.2));
     }
-    this.height = Math.ceil(line + LEGEND_LINE);
-  }
-
-  x(time: number): number {
-    return this.tree.x + (this.tree.width * time) / (this.data.latest || 1);
-  }
-
-  y(row: number): number {
-    return this.tree.y + Math.min(this.tree.height, Math.max(0, (row - this.window.top) * this.rowHeight));
-  }
-
-  timeAt(x: number): number {
-    return ((x - this.tree.x) / this.tree.width) * this.data.latest;
-  }
-
-  rowAt(y: number): number {
-    return this.window.top + (y - this.tree.y) / this.rowHeight;
-  }
+    if (window.bottom - window.top > MOST_VECTOR_ROWS) surface.dense((image) => drawBranches(image, content, layout));
+    else drawBranches(surface, content, layout);
+    drawWedges(surface, content, layout);
+    const lines = Math.round(layout.tree.height * surface.scale);
+    if (layout.tracks.width) surface.pixels(trackPixels(content, layout, lines), layout.tracks);
+    if (layout.matrix.width) surface.pixels(matrixPixels(content, layout, lines), layout.matrix);
+    if (layout.names.width) drawNames(surface, content, layout);
+    (layout.circle ? drawRadialAxis : drawAxis)(page, content, layout);
+    legend.draw(page);
+  };
+  return { ...size, draw };
 }
 
-export function drawPicture(surface: Surface, scene: Scene, data: TreeData, layout: Layout, marks: Marks): void {
-  const { theme, tables } = scene;
-  surface.rect({ x: 0, y: 0, width: scene.width, height: layout.height }, theme.paper);
-  if (marks.hoveredNode >= 0) {
-    const node = marks.hoveredNode;
-    const [x, y] = [layout.x(data.birth(node)), layout.y(data.first[node])];
-    const height = Math.max(1, layout.y(data.last[node]) - y);
-    surface.rect({ x, y, width: layout.x(data.latest) - x, height }, `${theme.muted}30`);
-  }
-  drawBranches(surface, scene, data, layout, marks);
-  const cellColours = tables.cells.columns.get("colour")!;
-  const alleleColours = Array.from({ length: 256 }, (_, code) => `${tables.palette.cell("colour", code)}`);
-  const blend = (box: Box, columns: number, codes: ArrayLike<number>, colours: string[]) =>
-    surface.pixels(blended(surface, layout, columns, codes, colours.map((c) => recolour(c, theme))), box);
-  blend(layout.strip, 1, cellColours.values, cellColours.levels);
-  if (tables.sites.length) {
-    blend(layout.matrix, tables.sites.length, tables.matrix.columns.get("code")!.values, alleleColours);
-  }
-  drawNames(surface, tables.cells, layout, marks, theme.ink);
-  drawAxes(surface, scene, data, layout);
-  for (const { x, y, label, colour } of layout.legend) {
-    surface.rect({ x, y: y - 5, width: 10, height: 10 }, colour);
-    surface.text(label, x + 14, y, { colour: theme.ink });
-  }
-}
-
-/** Skips clades that are off screen, and draws one that is thinner than a pixel as a single line. */
-function drawBranches(surface: Surface, scene: Scene, data: TreeData, layout: Layout, marks: Marks): void {
-  const { top, bottom } = layout.window;
-  const [plain, weak, picked, inState, ices, found]: number[][] = [[], [], [], [], [], []];
-  const states = scene.tables.states?.columns;
-  const [state, isIce] = [states?.get("state")!.values, states?.get("ice")!.values];
-  const support = scene.tables.nodes.columns.get("support")?.values;
-  const colours = scene.tables.cells.columns.get("colour")!;
-  const byColour = colours.levels.map((): number[] => []);
-  const faded = marks.picked[data.leafCount] > 0 || marks.states.includes(true);
-  const pixelRows = 1 / (layout.rowHeight * surface.scale);
-  const tips = layout.x(data.latest);
-  // In a ladder, thousands of branches fall on one pixel row; one that is covered there is not drawn again.
-  const leftmost = new Float64Array(Math.ceil(layout.tree.height * surface.scale) + 1).fill(Infinity);
-  for (let node = 0; node < data.end.length; ) {
-    const [first, last] = [data.first[node], data.last[node]];
-    if (last <= top || first >= bottom) {
-      node = data.end[node];
-      continue;
-    }
-    const thin = last - first <= Math.max(1, pixelRows);
-    const lit = state !== undefined && marks.states[state[node]];
-    const count = marks.picked[last] - marks.picked[first];
-    const doubtful = support !== undefined && support[node] < 0.5 && !thin;
-    const oneColour = !faded && (thin || marks.recoloured[last] === marks.recoloured[first + 1]);
-    const usual = doubtful ? weak : oneColour ? byColour[colours.values[(first + last) >> 1]] : plain;
-    const bucket = lit ? inState : (thin ? count > 0 : count === last - first) ? picked : usual;
-    const [x0, x1, y] = [layout.x(data.birth(node)), thin ? tips : layout.x(data.time[node]), layout.y(data.row[node])];
-    if (data.row[node] >= top && data.row[node] <= bottom) {
-      const pixel = Math.floor((y - layout.tree.y) * surface.scale);
-      if (bucket !== usual || x0 < leftmost[pixel] - 0.5) bucket.push(x0, y, x1, y);
-      if (thin) leftmost[pixel] = Math.min(leftmost[pixel], x0);
-      if (lit && isIce![node]) ices.push(layout.x(data.time[node]), y, layout.x(data.time[node]), y);
-    }
-    if (thin && marks.found[last] > marks.found[first]) found.push(tips - 14, y, tips, y);
-    if (!thin) {
-      const [y0, y1] = [layout.y(data.topChildRow[node]), layout.y(data.bottomChildRow[node])];
-      if (y1 > y0) bucket.push(x1, y0, x1, y1);
-    }
-    node = thin ? data.end[node] : node + 1;
-  }
-  const width = Math.min(1.2, Math.max(0.55, layout.rowHeight / 2));
-  byColour.forEach((points, level) => surface.lines(points, recolour(colours.levels[level], scene.theme), width + 0.25));
-  surface.lines(weak, `${scene.theme.muted}${faded ? "50" : "80"}`, width);
-  surface.lines(plain, faded ? `${scene.theme.muted}90` : scene.theme.ink, width);
-  surface.lines(picked, ACCENT, width + 0.3);
-  surface.lines(inState, STATE_COLOUR, width + 0.7);
-  surface.lines(ices, scene.theme.paper, 8);
-  surface.lines(ices, ACCENT, 6);
-  surface.lines(found, ACCENT, 3);
-}
-
-/** One pixel row is the mean colour of a few cells, evenly spaced among those that fall in it. */
-function blended(surface: Surface, layout: Layout, columns: number, codes: ArrayLike<number>, colours: string[]) {
+/** One line of pixels is the mean colour of the cells that fall in it, or of `most` evenly spaced ones. */
+function blended({ data }: Content, { window }: Layout, lines: number, codes: ArrayLike<number>, colours: string[], most: number) {
+  const columns = codes.length / data.leafCount;
   const rgb = Uint8Array.from(colours.flatMap(channels));
-  const lines = Math.round(layout.tree.height * surface.scale);
-  const image = new ImageData(columns, lines);
-  const rowsPerLine = (layout.window.bottom - layout.window.top) / lines;
-  const samples = Math.min(MOST_BLENDED, Math.ceil(rowsPerLine));
+  const image = blankPixels(columns, lines);
+  const rowAt = (line: number) => data.rowAt(window.top + (line * (window.bottom - window.top)) / lines);
   const sums = new Float32Array(4 * columns);
   for (let line = 0; line < lines; line++) {
+    const first = rowAt(line);
+    const rows = Math.max(1, rowAt(line + 1) - first);
+    const samples = Math.min(most, rows);
     sums.fill(0);
     for (let sample = 0; sample < samples; sample++) {
-      const start = columns * Math.floor(layout.window.top + (line + (sample + 0.5) / samples) * rowsPerLine);
+      const start = columns * (first + Math.floor(((sample + 0.5) * rows) / samples));
       for (let column = 0; column < columns; column++) {
         const colour = 3 * codes[start + column];
         for (let channel = 0; channel < 3; channel++) sums[4 * column + channel] += rgb[colour + channel] / samples;
@@ -194,25 +63,71 @@ function blended(surface: Surface, layout: Layout, columns: number, codes: Array
   return image;
 }
 
-function drawNames(surface: Surface, cells: Table, layout: Layout, marks: Marks, ink: string): void {
-  if (layout.rowHeight < LEAST_NAMED_ROW) return;
-  for (let row = Math.round(layout.window.top); row + 0.5 <= layout.window.bottom; row++) {
-    const lit = marks.found[row + 1] > marks.found[row] || marks.picked[row + 1] > marks.picked[row];
-    const name = shortened(`${cells.cell("name", row)}`, layout.nameWidth - 4);
-    surface.text(name, layout.matrix.x + layout.matrix.width + 4, layout.y(row + 0.5), { colour: lit ? ACCENT : ink });
+function matrixPixels(content: Content, layout: Layout, lines: number): Pixels {
+  const { tables, theme } = content.scene;
+  const colours = tables.palette.rows().map(({ colour }) => recolour(`${colour}`, theme));
+  return blended(content, layout, lines, tables.matrix.columns.get("code")!.values, colours, MOST_BLENDED_BARCODES);
+}
+
+/** The tracks side by side. Beside a wedge the cells are sorted, so that each track shows the clade's composition. */
+function trackPixels(content: Content, layout: Layout, lines: number): Pixels {
+  const { data, tracks } = content;
+  const image = blankPixels(TRACK_WIDTH * tracks.length, lines);
+  const target = new Uint32Array(image.data.buffer);
+  for (const [at, track] of tracks.entries()) {
+    const codes = Uint8Array.from(track.codes);
+    for (const node of data.wedges) codes.subarray(data.first[node], data.last[node]).sort();
+    const strip = new Uint32Array(blended(content, layout, lines, codes, track.colours, Infinity).data.buffer);
+    strip.forEach((pixel, line) => {
+      const start = line * image.width + at * TRACK_WIDTH;
+      target.fill(pixel, start, start + TRACK_WIDTH - 2);
+    });
+  }
+  return image;
+}
+
+function drawNames(surface: Surface, { scene, data, found, picked }: Content, layout: Layout): void {
+  const { top, bottom } = layout.window;
+  for (let row = data.rowAt(top); row < data.leafCount && data.place[row] + 0.5 <= bottom; row++) {
+    const isInWedge = data.place[row + 1] - data.place[row] < 0.999;
+    if (isInWedge || data.place[row] + 0.5 < top) continue;
+    const lit = found[row + 1] > found[row] || picked[row + 1] > picked[row];
+    const name = `${scene.tables.cells.cell("name", row)}`;
+    const style = { colour: lit ? ACCENT : scene.theme.ink, size: sizeToFit(name, layout.names.width - 4) };
+    surface.text(name, layout.names.x + 4, layout.y(data.place[row] + 0.5), style);
   }
 }
 
-function drawAxes(surface: Surface, { theme, params }: Scene, data: TreeData, layout: Layout): void {
+const timeTicks = (layout: Layout, spacing: number) =>
+  ticks(0, layout.latest, Math.max(2, Math.floor(layout.tree.width / spacing)));
+
+const trackMiddle = (layout: Layout, at: number) => layout.tracks.x + (at + 0.5) * TRACK_WIDTH - 1;
+
+function drawAxis(surface: Surface, { scene: { theme, params }, tracks }: Content, layout: Layout): void {
   const { tree, matrix } = layout;
   const base = tree.y + tree.height + 4;
-  const axis = vegaScale("linear")().domain([0, data.latest]);
-  const count = Math.max(2, Math.floor(tree.width / 80));
-  const ticks: number[] = axis.ticks(count);
-  const marks = ticks.flatMap((tick) => [layout.x(tick), base, layout.x(tick), base + 4]);
+  const times = timeTicks(layout, 80);
+  const marks = times.flatMap((time) => [layout.x(time), base, layout.x(time), base + 4]);
   surface.lines([tree.x, base, tree.x + tree.width, base, ...marks], theme.muted, 1);
   const style = { colour: theme.ink, align: "center" } as const;
-  for (const tick of ticks) surface.text(axis.tickFormat(count)(tick), layout.x(tick), base + 12, style);
+  for (const time of times) surface.text(shortNumber(time, 6), layout.x(time), base + 12, style);
   surface.text(`${params.time_title}`, tree.x + tree.width / 2, base + 27, { ...style, size: 12 });
-  surface.text(`${params.matrix_title}`, matrix.x + matrix.width / 2, base + 12, { ...style, size: 12 });
+  for (const [at, { spec }] of tracks.entries()) {
+    surface.text(spec.name, trackMiddle(layout, at), base, { ...style, align: "right", angle: -Math.PI / 2 });
+  }
+  const title = `${params.matrix_title}`;
+  if (matrix.width) surface.text(title, matrix.x + matrix.width / 2, base + 12, { ...style, size: sizeToFit(title, matrix.width) });
+}
+
+/** The axis and the tracks' names stand in the circle's opening. */
+function drawRadialAxis(surface: Surface, { scene: { theme, params }, tracks }: Content, layout: Layout): void {
+  const centre = layout.circle!;
+  const x = centre.x - 3;
+  const times = timeTicks(layout, 55).filter((time) => time > 0 && layout.x(time) < layout.tree.width - 4);
+  const marks = times.flatMap((time) => [x - 3, centre.y - layout.x(time), x, centre.y - layout.x(time)]);
+  surface.lines([x, centre.y - layout.tree.width, x, centre.y, ...marks], theme.muted, 1);
+  const style = { colour: theme.ink, align: "right" } as const;
+  for (const time of times) surface.text(shortNumber(time, 6), x - 5, centre.y - layout.x(time), style);
+  for (const [at, { spec }] of tracks.entries()) surface.text(spec.name, x - 2, centre.y - trackMiddle(layout, at), style);
+  surface.text(`${params.time_title} runs outwards`, centre.x, layout.bottom - 12, { ...style, align: "center", size: 12 });
 }

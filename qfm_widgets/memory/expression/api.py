@@ -115,12 +115,12 @@ def fit_tree(
     noise = design.sums(
         stream(seed, 0).standard_normal((len(data.rows), repeats_for(len(data.rows))), dtype=np.float32)
     )
-    p = np.where(tested, p_values(sums), np.nan)
+    p = np.where(tested, p_values(sums, design.shuffled_variance), np.nan)
     q = q_values(p)
     decay = _decay(pedigree, design, sums, noise, np.flatnonzero(q <= _FITTED_UP_TO), seed, executor)
     # Removing the means leaves unrelated cells slightly unlike each other; that is taken off again.
     chance = noise.products.mean(axis=1, keepdims=True)
-    alike = 1 - sums.squares[design.close].sum(axis=0) / max(noise.squares[design.close].sum(axis=0).mean(), 1e-9)
+    alike = (design.close @ (sums.products - chance)).clip(-1, 1)
     unit = pedigree.time_unit if pedigree.timed else None
     in_time = {"units": unit or "1"}
     table = {
@@ -142,7 +142,7 @@ def fit_tree(
         cells=len(data.rows),
         time_unit=unit,
         settings={
-            "genes": genes and list(genes),
+            "genes": None if genes is None else np.atleast_1d(genes).tolist(),
             "layer": layer,
             "values": values,
             "between_clones": between_clones,

@@ -76,6 +76,8 @@ class Pedigree:
         """How long ago each node's cells parted. Without times, the doublings that its sampled cells would take."""
         if self.timed:
             return self.tree.sampling_time - self.tree.time
+        if self.labels_only:  # all of a clone's cells are equally related, whatever its size
+            return np.ones(len(self.tree.parent))
         first, stop = self.tree.leaf_ranges
         return np.log2(stop - first)
 

@@ -19,8 +19,6 @@ from .pedigree import Pedigree
 
 VALUES = ("auto", "counts", "normalised", "logs")
 FEWEST_CELLS = 20
-_TRANSCRIPTOME = 200  # genes; the sum of fewer is no measure of a cell's library
-_HIGHEST_LOG = 30  # no log of a count is larger
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
 
 
@@ -173,20 +171,16 @@ def _scaling(expression: Expression, rows: Ints, values: str, notes: list[Note])
     totals = np.maximum(overview.totals[rows], 1e-9)
     detected = overview.detected[rows]
     has_zeros = detected.min() < len(expression.genes)
-    looks_like = "logs"
-    if overview.lowest >= 0 and overview.whole and overview.highest > 1:
-        looks_like = "counts"
-    elif overview.lowest >= 0 and has_zeros and overview.highest > _HIGHEST_LOG:
-        looks_like = "normalised"
+    looks_like = expression.looks_like
     if values == "logs" and looks_like != "logs":
         what = "raw counts" if looks_like == "counts" else "expression before logs"
         notes.append(caution("scale", f"The values look like {what}, so a few high cells may decide the result."))
     if values in ("counts", "normalised") and overview.lowest < 0:
         raise InputError(f"The expression has negative values, so it cannot be {values}. Pass values='logs'.")
     taken = looks_like if values == "auto" else values
-    is_transcriptome = len(expression.genes) >= _TRANSCRIPTOME
+    is_transcriptome = expression.is_transcriptome
     if taken == "counts" and is_transcriptome:
-        factors = np.median(totals) / totals
+        factors = expression.size_factors(rows)
         library = np.log(totals)
         text = "The values were taken as counts: each cell was scaled to the median library, and logs were taken."
     else:

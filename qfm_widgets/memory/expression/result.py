@@ -25,6 +25,7 @@ class TreeMemory(Result):
     decay : xarray.Dataset
         By `gene` and `distance`: the `measured` correlation of relatives, and the `fitted` one. The distance is the
         time since their common ancestor or, on a tree without times, the log2 of the cells in their smallest clade.
+        Clone labels give one distance, 1, for cells of the same clone.
     cells : int
         How many cells were analysed.
     time_unit : str or None

@@ -2,6 +2,9 @@
 
 Each score is compared with its own distribution under random signs of the cells' residuals. So a gene that is seen in
 few cells, or that varies more in one type than in another, gets no more false alarms than any other.
+
+Random signs alone would mislead when the few cells that express a gene happen to have no close relatives: all the
+relatives then agree at zero. So the variance is never taken as less than that of cells in a random order.
 """
 
 import numpy as np
@@ -11,14 +14,19 @@ from ...core import Floats
 from .sums import Sums
 
 
-def p_values(sums: Sums) -> Floats:
+def p_values(sums: Sums, least_variance: Floats) -> Floats:
     """(gene): the chi-square with the score's first three cumulants, combined over the scales by Simes's rule."""
     spread = np.sqrt(np.maximum(sums.variance, 1e-30))
-    skewness = np.maximum(sums.skew / spread**3, 0.01)
-    freedom = 8 / skewness**2
-    by_scale = chdtrc(freedom, np.maximum(freedom + np.sqrt(2 * freedom) * sums.score / spread, 0))
+    score = sums.score / np.maximum(spread, np.sqrt(least_variance)[:, None])
+    by_scale = upper_tail(score, sums.skew / spread**3)
     ranks = np.arange(1, len(by_scale) + 1)[:, None]
     return (np.sort(by_scale, axis=0) * len(by_scale) / ranks).min(axis=0)
+
+
+def upper_tail(score: Floats, skewness: Floats) -> Floats:
+    """The chance of a standardised score this high, under the chi-square with this skewness."""
+    freedom = 8 / np.maximum(skewness, 0.01) ** 2
+    return chdtrc(freedom, np.maximum(freedom + np.sqrt(2 * freedom) * score, 0))
 
 
 def q_values(p: Floats) -> Floats:

@@ -37,7 +37,7 @@ class Design:
     depth: Ints  # (node)
     cells: Floats  # (node, 2): of the node, and of its later sisters
     classes: Ints  # (node): contrasts of like age and size; -1 for one that is not used
-    close: Ints  # the classes that set a cell against its nearest relatives
+    close: Floats  # (age bin): its share of the pairs of closest relatives
     bins: Ints  # (node): by age
     bin_weights: Floats  # (node): of a pair, so that each bin's sum to 1
     bin_ages: Floats  # (age bin)
@@ -67,7 +67,6 @@ class Design:
         classes[used] = pd.factorize((bins * (len(_SIZE_EDGES) + 1) + sizes)[used])[0]
         single = related & (cells.min(axis=1) == 1)
         nearest = np.median(ages[single])
-        close = np.unique(classes[single & (sizes <= 1) & (ages <= nearest)])
 
         # Without the division by a clade's cells, the many pairs of the few large clades would drown the rest.
         lasting = np.where(related, 1 / clade, 0)
@@ -78,6 +77,7 @@ class Design:
         total = np.bincount(bins[related], (lasting * pairs)[related])
         bin_weights = np.where(related, lasting / total[bins], 0)
         bin_ages = np.bincount(bins[related], (bin_weights * pairs * ages)[related])
+        close = np.where(np.arange(len(total)) <= bins[related & (ages <= nearest)].max(), total, 0)
 
         clones = np.zeros(tree.n_leaves, dtype=np.intp) if between_clones else pedigree.clones
         strata = pd.factorize(clones * (groups.max() + 1) + groups)[0]
@@ -89,7 +89,7 @@ class Design:
             depth=tree.path_sums(np.ones(len(ages))).astype(np.intp) - 1,
             cells=cells,
             classes=classes,
-            close=close,
+            close=close / close.sum(),
             bins=bins,
             bin_weights=bin_weights.astype(np.float32),
             bin_ages=bin_ages,
@@ -99,6 +99,11 @@ class Design:
             covariate=(centred / length if length > 1e-4 else 0 * centred).astype(np.float32),
             centring=(_weight_within(pedigree, groups, weights) / np.maximum(count - 1, 1)).astype(np.float32),
         )
+
+    @property
+    def shuffled_variance(self) -> Floats:
+        """(scale): the variance of a score, were the cells' values dealt out at random."""
+        return 4 * self.cells.prod(axis=1) @ self.weights.astype(float) ** 2
 
     def sums(self, values: Floats, together: bool = False) -> Sums:
         """`values` are (leaf, gene), and are overwritten. With `together`, all genes are scaled by one factor."""
