@@ -74,7 +74,14 @@ def experiment(peer: bool, seed: int) -> list[dict[str, object]]:
 
 def discoveries(q: np.ndarray) -> dict[str, float]:
     found = q <= 0.05
-    return {"power": found[:HERITABLE].mean(), "false discoveries": found[HERITABLE:].sum() / max(found.sum(), 1)}
+    is_true = np.lexsort([-np.arange(len(q)), q]) < HERITABLE  # in a tie, the false genes come first
+    true_so_far = np.cumsum(is_true)
+    honest = true_so_far >= 0.95 * np.arange(1, len(q) + 1)  # the cut-offs at which at most 5% are false
+    return {
+        "power": found[:HERITABLE].mean(),
+        "false discoveries": found[HERITABLE:].sum() / max(found.sum(), 1),
+        "power at 5% false": true_so_far[honest].max(initial=0) / HERITABLE,
+    }
 
 
 def main() -> None:

@@ -39,6 +39,30 @@ PAN = """async (canvas) => {
     return (performance.now() - began) / 60000;
 }"""
 
+RECOLOUR = """async (box) => {
+    const root = box.closest(".qfm");
+    const drawn = new Promise((done) => {
+        const observer = new MutationObserver(() => done(observer.disconnect()));
+        observer.observe(root, { attributeFilter: ["data-drawn"] });
+    });
+    const began = performance.now();
+    box.value = `${(box.turns = (box.turns ?? 0) + 1)}`;
+    for (const name of ["input", "change"]) box.dispatchEvent(new Event(name));
+    await drawn;
+    await new Promise(requestAnimationFrame);
+    return (performance.now() - began) / 1000;
+}"""
+
+# 2,000 genes called 0, 1, ..., each seen in a twentieth of the cells, and an embedding.
+EXPRESSION = """
+import anndata, numpy as np, pandas as pd, scipy.sparse
+cells, generator = w.result.cell_names, np.random.default_rng(0)
+part = scipy.sparse.csr_matrix(generator.poisson(0.05, (len(cells), 100)).astype(np.float32))
+adata = anndata.AnnData(scipy.sparse.hstack([part] * 20, format="csr"), pd.DataFrame(index=cells))
+adata.obsm["X_umap"] = generator.normal(size=(len(cells), 2))
+w.update(expression=adata, tab="Tree")
+"""
+
 LARGE = {
     "PhylotimeWidget, 100,000 cells": (
         "run = qw.fatemap.simulate(qw.fatemap.random(16, rng=7), cells_per_type=6250, rng=7)\n"
@@ -81,3 +105,8 @@ def cases(large: bool) -> Iterator[Case]:
                         seen.add(trait)
                         slider = control.locator("input[type=range]").first
                         yield Case(f"{name}: {trait} ({tab})", partial(move, lab, slider), 0.1)
+            if name.startswith("Phylotime"):
+                lab.run(EXPRESSION)
+                view.figure("Embedding").wait_for()
+                box = view.control("colour_by").locator("input")
+                yield Case(f"{name}: colour by another gene", lambda box=box: Measured(box.evaluate(RECOLOUR)), 0.2)

@@ -176,7 +176,9 @@ def _markers() -> alt.TopLevelMixin:
         alt.Tooltip("q:Q", title="q", format=".2~g"),
     ]
     return alt.layer(
-        genes.mark_rule().encode(x=alt.X("mean_out:Q", title="Mean expression", scale=alt.Scale(zero=False)), x2="mean_in:Q"),
+        genes.mark_rule().encode(
+            x=alt.X("mean_out:Q", title="Mean expression", scale=alt.Scale(zero=False)), x2="mean_in:Q"
+        ),
         genes.mark_tick(color=INK, size=9).encode(x="mean_out:Q"),
         genes.mark_circle(size=70, opacity=1).encode(x="mean_in:Q", color=_verdict_colour()),
         genes.mark_rect(opacity=0.001, cursor="pointer").encode(tooltip=tooltip),

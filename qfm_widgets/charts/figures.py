@@ -13,10 +13,15 @@ from ..core.errors import missing_extra
 from ..io import write_bytes
 
 
+def can_save_figures() -> bool:
+    """Whether the extra `figures` is installed."""
+    return all(map(find_spec, ["vl_convert", "py_mini_racer", "PIL"]))
+
+
 def converted(job: dict[str, Any], suffix: str, points: float | None = None, dpi: float = 192) -> bytes:
     """The figure of a job of convert.py. `points` is its printed width; by default, that of its pixels."""
     check_choice("the file's ending", suffix, [".svg", ".png", ".pdf"])
-    if not all(map(find_spec, ["vl_convert", "py_mini_racer", "PIL"])):
+    if not can_save_figures():
         raise missing_extra("Saving figures from Python", "figures")
     request = json.dumps({**job, "suffix": suffix, "points": points, "dpi": dpi}).encode()
     # In a process of its own: a JavaScript engine aborts where the address space is capped, as on many clusters.

@@ -2,9 +2,9 @@
 
 import base64
 import html
-from importlib.util import find_spec
 from typing import Any
 
+from ..charts.figures import can_save_figures
 from ..core import check_choice
 from ..widgets import AnalysisWidget
 from ..widgets.figures import Size, panel_bytes
@@ -34,7 +34,7 @@ def static_mode(mode: str | None = "html") -> None:
 
 def without_a_browser(widget: AnalysisWidget) -> dict[str, Any]:
     """What stands beside the live widget when a program runs the notebook: a picture or, failing that, a report."""
-    if find_spec("vl_convert"):
+    if can_save_figures():
         return _with_picture(widget, {})
     return {"text/html": _as_report(widget, {"text/plain": ""})["text/html"]}
 

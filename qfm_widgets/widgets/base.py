@@ -53,7 +53,7 @@ class AnalysisWidget(Listening):
     """
 
     word: ClassVar[str]
-    analysis: ClassVar[Analysis]  # by default, that of its word
+    _analysis: ClassVar[Analysis]  # by default, that of its word
     tabs: ClassVar[tuple[str, ...]]
     passes_on: ClassVar[Mapping[str, str]] = {}  # a change of each of these settings sets another in linked widgets
     starts_from: ClassVar[tuple[type[Record], ...]] = ()  # records that `qw.show` hands to `start` as data
@@ -75,8 +75,8 @@ class AnalysisWidget(Listening):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "word" in vars(cls):
-            cls.analysis = vars(cls).get("analysis") or ANALYSES[cls.word]
-            cls._arguments = inspect.signature(resolve(cls.analysis.entry)).parameters
+            cls._analysis = vars(cls).get("_analysis") or ANALYSES[cls.word]
+            cls._arguments = inspect.signature(resolve(cls._analysis.entry)).parameters
             cls.__signature__ = widget_signature(cls._arguments, cls._settings)
             cls.__doc__ = with_settings_listed(cls.__doc__ or "", cls._settings)
 
@@ -99,7 +99,7 @@ class AnalysisWidget(Listening):
 
     def start(self, *data: Any, **options: Any) -> Any:
         """The first result, from the user's data. By default, that of the analysis's main function."""
-        return resolve(self.analysis.entry)(*data, **options)
+        return resolve(self._analysis.entry)(*data, **options)
 
     def draw(self, state: State) -> View:
         """The panels of `state.tab`."""
@@ -248,13 +248,13 @@ class AnalysisWidget(Listening):
             self.still.display(partial(resolve("export.static:without_a_browser"), self))
 
     def _take_still(self, message: dict[str, Any], buffers: Any) -> None:
-        self.still.update(message, buffers, f"{self.analysis.title}: {self._picture.message['summary']}")
+        self.still.update(message, buffers, f"{self._analysis.title}: {self._picture.message['summary']}")
 
     def _whole_file(self, kind: str) -> tuple[str, bytes]:
         if kind == "saved":
             return f"{self.word}.nc", saved_bytes(self)
         linked = sorted([self, *self.peers], key=lambda widget: widget.serial)
-        return f"{self.word}.html", resolve("export.page:page")(linked, self.analysis.title).encode()
+        return f"{self.word}.html", resolve("export.page:page")(linked, self._analysis.title).encode()
 
     # The first state
 
@@ -325,7 +325,7 @@ class AnalysisWidget(Listening):
             view = self.draw(state)
         message, tables = encode_view(view, self._encoder)
         about = state.result if view.about is None else view.about
-        analysis = self.analysis
+        analysis = self._analysis
         message |= {
             "title": analysis.title,
             "summary": view.summary or about.summary(),

@@ -53,7 +53,7 @@ class TreeMemoryWidget(AnalysisWidget):
     """
 
     word = "memory"
-    analysis = replace(
+    _analysis = replace(
         ANALYSES["memory"],
         title="Memory of genes",
         widget="TreeMemoryWidget",

@@ -111,7 +111,7 @@ def test_a_saved_widget_keeps_the_genes_on_show(widget, tmp_path):
 
 
 def test_the_chosen_gene_colours_a_linked_tree(widget, result, adata, clade):
-    genes = qw.MemoryWidget(qw.memory.fit_tree(result.tree, adata, genes=["gene1", "gene2", "phase", LONG_NAME]))
+    genes = qw.show(qw.memory.fit_tree(result.tree, adata, genes=["gene1", "gene2", "phase", LONG_NAME]))
     qw.link(widget, genes)
     widget.selection = clade
     for gene, colouring in [("gene2", "gene2"), ("phase: S", "phase")]:
@@ -150,7 +150,7 @@ def test_a_large_tree_is_saved_with_its_branches_as_an_image(tmp_path):
 def test_a_stretched_result_is_the_inferred_one(clones):
     run = qw.fatemap.simulate("(A:3,B:3):3;", cells_per_type=8, sites=15, clones=clones, rng=0)
     for start_time, total_time in [(0.6, 13.7), (0, None)]:
-        first = qw.phylotime.infer(run, start_time=start_time)
+        first = qw.phylotime.infer(run, total_time=5, start_time=start_time)
         quick = stretched(first, total_time)
         slow = qw.phylotime.infer(first, total_time=total_time)
         for name, table in slow.tables().items():
