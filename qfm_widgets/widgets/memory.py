@@ -8,11 +8,13 @@ from ..charts import memory as charts
 from ..charts import memory_lineage
 from ..core import InputError, check_choice, check_number
 from ..io import TableLike
+from ..io.store import SavedWidget
 from ..memory import GeneFits, LineageResult, MemoryResult
 from .base import AnalysisWidget
 from .controls import action, choice, setting, slider
 from .rules import Values
 from .state import State
+from .tree_memory import TreeMemoryWidget
 from .view import View
 
 DECAY = "Decay"
@@ -45,6 +47,7 @@ class MemoryWidget(AnalysisWidget):
     ----------
     traces : table or result, optional
         Traces as `qw.memory.fit` takes them, or its result. By default, a simulated example.
+        A result of `qw.memory.fit_tree` opens a `TreeMemoryWidget`.
     **options
         Options of `qw.memory.fit`, and any of the settings below. Each setting is an attribute as well.
 
@@ -82,6 +85,12 @@ class MemoryWidget(AnalysisWidget):
     sampler = choice(
         "Sampler for Fit", "laplace", {"laplace": "Laplace (quick)", "nuts": "NUTS (exact)"}, effect="draw"
     )
+
+    def __new__(cls, traces: TableLike = None, *data: Any, **options: Any) -> Any:
+        """The memory of genes on a tree has controls and figures of its own."""
+        if isinstance(traces.result if isinstance(traces, SavedWidget) else traces, memory.TreeMemory):
+            return TreeMemoryWidget(traces, *data, **options)
+        return super().__new__(cls)
 
     def __init__(self, traces: TableLike = None, **options: Any) -> None:
         super().__init__(traces, **options)

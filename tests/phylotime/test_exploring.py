@@ -111,7 +111,7 @@ def test_a_saved_widget_keeps_the_genes_on_show(widget, tmp_path):
 
 
 def test_the_chosen_gene_colours_a_linked_tree(widget, result, adata, clade):
-    genes = qw.show(qw.memory.fit_tree(result.tree, adata, genes=["gene1", "gene2", "phase", LONG_NAME]))
+    genes = qw.MemoryWidget(qw.memory.fit_tree(result.tree, adata, genes=["gene1", "gene2", "phase", LONG_NAME]))
     qw.link(widget, genes)
     widget.selection = clade
     for gene, colouring in [("gene2", "gene2"), ("phase: S", "phase")]:
