@@ -23,6 +23,8 @@ from ..core import (
     seed_from,
     stage,
 )
+from ..fatemap.reading import FateMapLike
+from ..fatemap.recorder import SPEEDS
 from .advice import DESIGN, FEWEST_RUNS, checked_target, judged
 from .experiment import Design, Experiment, Task
 from .pilot import fate_map_of
@@ -33,7 +35,7 @@ _MOST_WIDENINGS = 2
 
 
 def plan(
-    fate_map: fatemap.FateMapLike,
+    fate_map: FateMapLike,
     *,
     cells_per_type: int | Sequence[int] = (25, 50, 100, 200),
     sites: int | Sequence[int] = (25, 50, 100),
@@ -41,7 +43,7 @@ def plan(
     dropout: float | Sequence[float] = 0.0,
     replicates: int | Sequence[int] = 1,
     sampling: str = "capped",
-    versus: fatemap.FateMapLike = None,
+    versus: FateMapLike = None,
     state: str | None = None,
     target: Mapping[str, float] | None = None,
     repeats: int = 5,
@@ -212,7 +214,7 @@ class _Sweep:
 def _checked_axes(*given: Any) -> dict[str, list[Any]]:
     def checked(name: str, value: Any) -> Any:
         if name == "rates" and isinstance(value, str):
-            check_choice(name, value, fatemap.SPEEDS)
+            check_choice(name, value, SPEEDS)
             return value
         if name in ("rates", "dropout"):
             return check_number(name, value, 0, 1 if name == "dropout" else np.inf)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import fatemap
+from ..fatemap.editing import nearest_possible
 from ..tree import FateMap
 from .base import AnalysisWidget
 from .controls import button, choice, setting, slider
@@ -103,14 +104,14 @@ class MapEditor(AnalysisWidget):
     def slide(self, state: State, name: str, value: Any) -> Values:
         if name not in _PROPERTIES:
             return self.edit(state, name, value)
-        nearest = fatemap.nearest_possible(state.fate_map, state.editing, name, value)
+        nearest = nearest_possible(state.fate_map, state.editing, name, value)
         return _changed_to(state, nearest, gesture=(state.editing, name))
 
     def drag(self, state: State, name: str, x: float, y: float, begins: bool) -> Values:
         picked = {"editing": name, "selection": [name]}
         if begins:
             state = state.with_values({"gesture": None})
-        moved = fatemap.nearest_possible(state.fate_map, name, "commitment_time", float(f"{x:.4g}"))
+        moved = nearest_possible(state.fate_map, name, "commitment_time", float(f"{x:.4g}"))
         before, after = (fatemap.truth(one)["commitment_time"].to_numpy() for one in (state.fate_map, moved))
         if np.array_equal(before, after, equal_nan=True):  # still within the same cell cycle
             return {**picked, "gesture": None} if begins else {}

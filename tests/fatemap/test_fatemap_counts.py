@@ -12,6 +12,7 @@ from scipy.stats import chi2_contingency
 import qfm_widgets as qw
 from qfm_widgets.fatemap import panel
 from qfm_widgets.fatemap.counts import CountGraph
+from qfm_widgets.fatemap.panel import SHAPES
 from qfm_widgets.fatemap.sampling import draw_sample
 
 
@@ -98,7 +99,7 @@ def test_the_sampling_fraction_counts_the_mothers_with_sampled_progeny():
     assert run.truth["sampling_fraction"].sel(state="S") == lineages / 64
 
 
-@pytest.mark.parametrize("shape", qw.fatemap.SHAPES)
+@pytest.mark.parametrize("shape", SHAPES)
 def test_random_maps_are_like_the_panel(shape):
     fate_map = qw.fatemap.random(16, shape=shape, rng=4)
     assert fate_map.identical(qw.fatemap.random(16, shape=shape, rng=4))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import qfm_widgets as qw
+from qfm_widgets.fatemap.editing import nearest_possible
 from qfm_widgets.fatemap.examples import embryo
 
 TABLE = """state,parent,commitment_time,doubling_time,share
@@ -83,6 +84,6 @@ def test_edits_leave_the_map_alone_and_keep_shares_whole():
 
 @pytest.mark.parametrize("asked", [-5, 0.3, 5, 11.4, 40])
 def test_the_nearest_possible_time_can_always_be_simulated(asked):
-    moved = qw.fatemap.nearest_possible(embryo(), "Mesoderm", "commitment_time", asked)
+    moved = nearest_possible(embryo(), "Mesoderm", "commitment_time", asked)
     time = qw.fatemap.truth(moved)["commitment_time"].sel(state="Mesoderm").item()
     assert time == pytest.approx(4.7) if asked <= 5 else time > 6.5

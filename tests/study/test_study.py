@@ -5,6 +5,7 @@ import pytest
 
 import qfm_widgets as qw
 from qfm_widgets.fatemap.examples import embryo
+from qfm_widgets.fatemap.panel import SHAPES
 
 SMALL = {
     "cells_per_type": [2, 40],
@@ -94,7 +95,7 @@ def test_a_pilot_gives_a_map_with_its_own_times_and_sizes():
 @pytest.mark.parametrize("method", ["paper", "default"])
 @pytest.mark.parametrize("seed", range(8))
 def test_any_pilot_gives_a_map_that_grows(method, seed):
-    fate_map = qw.fatemap.random(12, shape=qw.fatemap.SHAPES[seed % 5], rng=seed)
+    fate_map = qw.fatemap.random(12, shape=SHAPES[seed % 5], rng=seed)
     run = qw.fatemap.simulate(fate_map, cells_per_type=2 + 5 * seed, sampling="proportional", sites=8, rng=seed)
     tree = qw.study.cell_tree(run, method="paper").tree
     pilot = qw.icefase.infer(tree, run.types, method=method, root_time=0 if seed % 2 else None, cutoff=0.1 * (seed % 3))

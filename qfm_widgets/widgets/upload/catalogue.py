@@ -45,7 +45,14 @@ CATALOGUE = {
         {"tree": File("Tree", None, required=True), "types": File("Types", ("cell", "type"))},
         {"root_time": "Time of the root (days)"},
     ),
-    "clinc": _usual("clinc", {"counts": File("Counts", ("clone", "type", "count"), required=True)}, {}),
+    "clinc": _usual(
+        "clinc",
+        {
+            "counts": File("Counts", ("clone", "type", "count", "animal", "time", "condition"), required=True),
+            "samples": File("Sample sheet", ()),
+        },
+        {},
+    ),
     "san": _usual(
         "san",
         {
@@ -66,14 +73,21 @@ CATALOGUE = {
     "hspc": _usual(
         "hspc",
         {
-            "counts": File("Counts", ("time", "replicate", "cluster", "labelled", "unlabelled"), required=True),
+            "counts": File(
+                "Counts", ("time", "replicate", "cluster", "labelled", "unlabelled", "fraction", "total"), required=True
+            ),
             "edges": File("Edges", ("source", "target"), required=True),
+            "sizes": File("Pool sizes", ()),
+            "samples": File("Sample sheet", ()),
         },
         {"root": "Root population"},
     ),
     "memory": _usual(
         "memory",
-        {"traces": File("Traces", ("pair", "cell", "time", "value", "gene"), required=True)},
+        {
+            "traces": File("Traces", ("pair", "cell", "parent", "time", "value", "gene"), required=True),
+            "lineage": File("Tracker's links", ()),
+        },
         {"half_life": "Reporter's half-life (h)", "frame_interval": "Frame interval (h)", "relation": "Relation"},
     ),
 }
