@@ -10,7 +10,7 @@ _FOLDER = "data_and_code/scRNA/temp/louisa"
 SOURCE = Source(
     "TeamPerie/HadjAbed-et-al._2022",
     "7748c1dae709729508517f5c18e46ec922191e07",
-    "CC BY-SA 4.0.",
+    "CC BY-SA 4.0 licence.",
     "Weinreb et al., Science (2020)",
     {_FILE: File(f"{_FOLDER}/{_FILE}", "652ea790a7e9378e71184cad13e6c5c770a580dae81cb6cd0a4b667db49d2d40")},
 )
