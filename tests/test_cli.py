@@ -48,7 +48,7 @@ def test_each_analysis_has_help(word, capsys):
         ("phylotime good.csv --method best", "method='best' is not known"),
         ("phylotime good.csv --colour red", "unrecognized arguments"),
         ("phylotime good.csv -o good.csv/inside", "Not a directory"),
-        ("hspc good.csv", "required: edges"),
+        ("hspc good.csv", "edges is missing"),
         ("report good.csv", "not a saved qfm-widgets result"),
     ],
 )
