@@ -81,7 +81,8 @@ class Panel:
         is_facet = isinstance(built, alt.FacetChart)
         plot, columns = (built.spec, built.columns) if is_facet else (built, 1)
         plot.width, plot.height = width // (columns if isinstance(columns, int) else 1), self.height
-        built.title, built.config = self.title, CONFIG
+        built.title = self.title
+        built.config = CONFIG
         built.datasets = {
             name: json.loads(table.to_json(orient="records", double_precision=15))
             for name, table in self.tables.items()

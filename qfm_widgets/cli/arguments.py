@@ -29,7 +29,8 @@ def parser_for(command: str, function: Callable[..., Any]) -> Parser:
     for name, parameter in inspect.signature(function).parameters.items():
         if name == "executor":
             continue
-        kinds, required = _kinds(parameter.annotation), parameter.default is parameter.empty
+        kinds = _kinds(parameter.annotation)
+        required = parameter.default is parameter.empty
         common: dict[str, Any] = {"default": argparse.SUPPRESS}
         if parameter.kind is not parameter.KEYWORD_ONLY:
             parser.add_argument(name, type=_file, **common, nargs=None if required else "?")

@@ -64,7 +64,7 @@ def _resample_block(mean: Floats, seed: int, task: _Task) -> tuple[Floats, Float
 
 @vector_kernel
 def _add_products(
-    starts: NDArray[np.int32], columns: NDArray[np.int32], cells: NDArray[np.float32],
+    starts: Ints, columns: Ints, cells: NDArray[np.float32],
     mean: Floats, weights: NDArray[np.float32], sums: NDArray[np.float32],
 ) -> None:  # fmt: skip
     """For a < b, sums[a, b] gains the weighted Y_a Y_b, and sums[a, a] the weighted Y_a.

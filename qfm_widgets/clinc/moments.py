@@ -160,7 +160,7 @@ def _block_powers(mean: Floats, block: Block) -> Floats:
 
 @vector_kernel
 def _add_powers(
-    starts: NDArray[np.int32], columns: NDArray[np.int32], cells: NDArray[np.float32], weights: Floats,
+    starts: Ints, columns: Ints, cells: NDArray[np.float32], weights: Floats,
     mean: Floats, powers: Floats, sums: Floats,
 ) -> None:  # fmt: skip
     """For a <= b, sums[a, b] gains the weighted Y_a Y_b times 1, times each Y_k, and times each Y_k squared.
@@ -197,7 +197,7 @@ def _variance_shares(blocks: list[Block], mean: Floats, second: Floats, variance
 
 @kernel
 def _influence(
-    starts: NDArray[np.int32], columns: NDArray[np.int32], cells: NDArray[np.float32],
+    starts: Ints, columns: Ints, cells: NDArray[np.float32],
     mean: Floats, second: Floats, weight: Floats,
 ) -> Floats:  # fmt: skip
     """The sum of weight * F_ab squared over pairs: its value for an empty clone, corrected for the types present.

@@ -20,10 +20,10 @@ _MOST_DRAWS = 32_768  # clones in one task
 class Block(NamedTuple):
     """Patterns as compressed rows."""
 
-    starts: NDArray[np.int32]
-    columns: NDArray[np.int32]
+    starts: Ints
+    columns: Ints
     cells: NDArray[np.float32]
-    copies: NDArray[np.int64]  # the number of clones that show each pattern
+    copies: Ints  # the number of clones that show each pattern
     weights: Floats  # of one such clone; their mean over all clones is 1
 
     def scaled(self, mean: Floats) -> sparse.csr_array:
@@ -62,12 +62,12 @@ def patterns(matrix: sparse.csr_array, sized: Bools | None) -> tuple[list[Block]
     return blocks, rows
 
 
-def _index_arrays(matrix: sparse.csr_array) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def _index_arrays(matrix: sparse.csr_array) -> tuple[Ints, Ints]:
     return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
 
 
 @kernel
-def _row_keys(starts: NDArray[np.int32], columns: NDArray[np.int32], bits: NDArray[np.uint32]) -> NDArray[np.uint64]:
+def _row_keys(starts: Ints, columns: Ints, bits: NDArray[np.uint32]) -> NDArray[np.uint64]:
     """A 64-bit hash of each row, by the SplitMix64 finaliser.
 
     starts: (row + 1,). columns, bits: (entry,), the bits being those of the counts. Returns (row,).

@@ -67,7 +67,8 @@ def iter_tasks(
         if executor is None:
             executor = ThreadPoolExecutor(thread_count(), thread_name_prefix="qfm")
             stack.callback(executor.shutdown, wait=False, cancel_futures=True)
-            stopped, in_flight = threading.Event(), 4 * thread_count()
+            stopped = threading.Event()
+            in_flight = 4 * thread_count()
             stack.callback(stopped.set)
         pending: deque[Future[Out]] = deque()
         stack.callback(lambda: [future.cancel() for future in pending])

@@ -132,7 +132,9 @@ def _slider_of(frame: Frame, slider: str | None) -> dict[str, Any] | None:
 
 def _stops(control: dict[str, Any], present: float) -> list[float]:
     """Values along the slider's track, those nearest to the present one first."""
-    low, high, step = control["low"], control["high"], control.get("step")
+    low = control["low"]
+    high = control["high"]
+    step = control.get("step")
     spread = (np.geomspace if control.get("log") else np.linspace)(low, high, FRAMES)
     if step and not control.get("log"):
         spread = low + step * np.round((spread - low) / step)

@@ -57,7 +57,8 @@ def page(items: list[Item], title: str, *, framed: bool = False) -> str:
     """The report's HTML. A `framed` page has no heading or margin, for an iframe."""
     if not items:
         raise InputError("A report needs at least one widget, result or piece of text.")
-    recording, parts = Recording(), [] if framed else [f"<h1>{html.escape(title)}</h1>"]
+    recording = Recording()
+    parts = [] if framed else [f"<h1>{html.escape(title)}</h1>"]
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
     for item in items:
         if isinstance(item, str):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from ..core import InputError, Ints, natural_order
+from ..core import InputError, Ints, counted, natural_order
 from ..tree import FateMap, fates_of
 
 MAX_POPULATION = 10**15
@@ -125,8 +125,8 @@ class CountGraph:
         pure = leaving - mixed
         if not mixed and pure < len(children):
             raise InputError(
-                f"{fate_map.names[cohort.state]!r} has only {pure} cell(s) to commit at {cohort.start:.4g}, too few "
-                f"for its {len(children)} daughter states. Let it commit later or divide faster."
+                f"{fate_map.names[cohort.state]!r} has only {counted(pure, 'cell')} to commit at {cohort.start:.4g}, "
+                f"too few for its {len(children)} daughter states. Let it commit later or divide faster."
             )
         shares = fate_map.share[children]
         least = 0 if mixed else min(MIN_COMMITTED, pure // len(children))

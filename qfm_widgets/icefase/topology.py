@@ -36,7 +36,7 @@ def read_topology(source: TreeLike) -> Tree:
 def cut_to(topology: Tree, types: pd.Index) -> Tree:
     if len(lacking := types.difference(topology.leaf_names.tolist(), sort=False)):
         raise InputError(
-            f"The topology lacks the type(s) {listing(lacking)}; it has {listing(topology.leaf_names)}. "
+            f"The topology lacks {listing(lacking)}; it has {listing(topology.leaf_names)}. "
             "Add them, or leave them out with include=."
         )
     return topology.subtree(types)

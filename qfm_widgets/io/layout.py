@@ -38,7 +38,8 @@ def find_table(grid: pd.DataFrame, header_row: int | None, label: str, receipt: 
         _check_header(head[top : top + depth], head[top + depth :], f"{label}, row {grid.index[top]}")
     elif header_row in grid.index:
         top = grid.index.get_loc(header_row)
-        headers, depth = head[0].tolist(), 1
+        headers = head[0].tolist()
+        depth = 1
     else:
         raise InputError(f"{label} has nothing in row {header_row}. Rows are counted from 1 in header_row=.")
     if top:
@@ -170,7 +171,8 @@ def _check_header(header_rows: Names, body: Names, place: str) -> None:
     if len(header_rows) > 1 or not len(body):
         return
     used = (body != "").any(axis=0)
-    header, body = header_rows[0, used], body[:, used]
+    header = header_rows[0, used]
+    body = body[:, used]
     if not used.any():
         return
     if _looks_like_data(header, body):

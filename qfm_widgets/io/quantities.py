@@ -91,7 +91,8 @@ def read_times(table: "Table", column: str, wanted: str, frame_interval: float |
     for position, value in enumerate(distinct):
         number, own_unit = split_time(value) if isinstance(value, str) else (value, None)
         if (hours := clock_hours(value, unit.clock)) is not None:
-            number, own_unit = hours, "h"
+            number = hours
+            own_unit = "h"
         elif isinstance(value, str) and re.fullmatch(r"\d+:\d\d|[\d.]+\s*m", value.strip()):
             raise _unclear_time(table, column, value, int((codes == position).argmax()))
         numbers.append(number)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..core import Floats, InputError, Ints, Names, Note, caution, counted, listing
+from ..core import Bools, Floats, InputError, Ints, Names, Note, caution, counted, listing
 from .entries import as_name, as_number, header_key, is_word
 from .quantities import read_rates, read_times, scale_of
 from .receipt import Receipt
@@ -281,7 +281,7 @@ class Table:
     def checked(
         self, column: str, values: Floats, blank: bool, minimum: float = -np.inf, whole: bool = False
     ) -> Floats:
-        def refuse(faulty: NDArray[np.bool_], problem: str) -> None:
+        def refuse(faulty: Bools, problem: str) -> None:
             if faulty.any():
                 row = int(faulty.argmax())
                 raise self.error(problem.format(values[row]), row=row, column=column)

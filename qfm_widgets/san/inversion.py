@@ -21,7 +21,9 @@ _MOST_EXACT_ROWS = 8  # of nodes; sizes under 512 then need no smoothing
 @cache
 def tail_inversion() -> tuple[Floats, Floats, Floats]:
     """The nodes (scale, 2 NODES), the weights (point, 2 NODES) that give P(count > x), and ln(x + ½) by point."""
-    nodes, weights, points = [], [], []
+    nodes = []
+    weights = []
+    points = []
     for scale in range(SCALES):
         period = (2 * NODES - 2) * 4.0**scale
         if scale == 0:
@@ -45,7 +47,8 @@ def size_inversion(sizes: Ints, least: int) -> tuple[Floats, Floats]:
     w, weight = _fourier_sum(np.append(least - 1, sizes[sizes < count]), 2.0 * count - 2, count)
     weight[0] /= w
     weight[1:] *= -1  # the kernel gives 1 - E[z^size]
-    nodes, blocks = [w], [weight]
+    nodes = [w]
+    blocks = [weight]
     reach = count - 1
     while reach < sizes[-1]:
         w, weight = _fourier_sum(sizes[(sizes > reach) & (sizes <= 4 * reach)], 8.0 * reach, 2 * NODES)

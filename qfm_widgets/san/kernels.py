@@ -154,9 +154,14 @@ def _go_back(rates: Floats, factor: float, span: float, refine: int, work: Float
 @vector_kernel
 def _go_back_with_all_events(rates: Floats, factor: float, span: float, refine: int, work: Floats) -> None:
     """The same for all ten events. Steps grow as u settles, so that years cost little more than weeks."""
-    divide, to_n, to_a = rates[DIVIDE], rates[S_TO_N], rates[S_TO_A]
-    makes_n, to_nn = rates[S_MAKES_N], rates[S_TO_NN]
-    retire, amplify, shed = rates[RETIRE], rates[AMPLIFY], rates[SHED]
+    divide = rates[DIVIDE]
+    to_n = rates[S_TO_N]
+    to_a = rates[S_TO_A]
+    makes_n = rates[S_MAKES_N]
+    to_nn = rates[S_TO_NN]
+    retire = rates[RETIRE]
+    amplify = rates[AMPLIFY]
+    shed = rates[SHED]
     produce = factor * rates[PRODUCE]
     growth = divide - rates[LOSE] - to_n - to_a - to_nn
 
@@ -170,7 +175,8 @@ def _go_back_with_all_events(rates: Floats, factor: float, span: float, refine: 
     first_step = 1 / (max(divide, to_n, to_a, makes_n, to_nn, produce, retire, amplify) + 1e-9)
     done = 0.0
     while done < span:
-        n_size, a_size = _largest(work, _U_N), _largest(work, _GAP)
+        n_size = _largest(work, _U_N)
+        a_size = _largest(work, _GAP)
         speed = abs(growth) + 2 * divide * _largest(work, _U) + makes_n * n_size
         speed += math.sqrt(divide * ((to_n + makes_n + 2 * to_nn) * n_size + to_a * a_size))
         speed += shed * math.exp(-shed * done / 5)  # once the N-cells are gone, their loss sets no pace
@@ -178,7 +184,9 @@ def _go_back_with_all_events(rates: Floats, factor: float, span: float, refine: 
         h = min(1 / (refine * speed), span - done)
         kept = math.exp(-shed * h / 2)
         for k in range(NODES):
-            u, u_a, u_n = _get(work, _U + k), _get(work, _GAP + k), _get(work, _U_N + k)
+            u = _get(work, _U + k)
+            u_a = _get(work, _GAP + k)
+            u_n = _get(work, _U_N + k)
             s1, a1 = slopes(u, u_a, u_n)
             s2, a2 = slopes(u + 0.5 * h * s1, u_a + 0.5 * h * a1, kept * u_n)
             s3, a3 = slopes(u + 0.5 * h * s2, u_a + 0.5 * h * a2, kept * u_n)

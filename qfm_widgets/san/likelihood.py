@@ -162,7 +162,8 @@ class Likelihood(Measurements):
     ) -> "Likelihood":
         """`days` and `ranks` pick the lineage sizes that count."""
         wanted = chosen_ranks(RANKS if ranks is None else ranks)
-        curves, slopes = [], []
+        curves = []
+        slopes = []
         for day in checked_days(experiment.days if days is None else days).tolist():
             samples = experiment.samples_on(day)
             replicates = [experiment.sample_sizes[sample] for sample in samples]
@@ -197,7 +198,8 @@ class Likelihood(Measurements):
 
     @cached_property
     def rank_errors(self) -> Errors:
-        known, shapes = [], []
+        known = []
+        shapes = []
         for curve, slopes in zip(self.curves, self.slopes, strict=True):
             ranks = curve.ranks
             of_levels = special.polygamma(1, np.maximum.outer(ranks, ranks))

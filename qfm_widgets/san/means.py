@@ -21,7 +21,9 @@ def fill_means(bounds: Floats, tables: Floats, days: Floats, out: Floats) -> Non
     """
     last = tables.shape[1] - 1
     for table in range(len(tables)):
-        s, a, n = 1.0, 0.0, 0.0
+        s = 1.0
+        a = 0.0
+        n = 0.0
         now = 0.0
         interval = 0
         for day in range(len(days)):
@@ -36,7 +38,9 @@ def fill_means(bounds: Floats, tables: Floats, days: Floats, out: Floats) -> Non
                 end = min(days[day], now + 1 / max(abs(s_growth), abs(a_growth), rates[SHED], 1e-3))
                 if interval < last:
                     end = min(end, bounds[interval + 1])
-                ds, da, dn = s, a, n
+                ds = s
+                da = a
+                dn = n
                 for order in range(1, 18):
                     step = (end - now) / order
                     dn = step * (n_from_s * ds + n_from_a * da - rates[SHED] * dn)

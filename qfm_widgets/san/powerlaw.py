@@ -19,7 +19,8 @@ def modal_reads(reads: ArrayLike) -> float:
     values, counts = np.unique(logs, return_counts=True)
     if len(values) == 1:
         return float(10 ** values[0])
-    spread, quartiles = logs.std(ddof=1), np.ptp(np.quantile(logs, [0.25, 0.75]))
+    spread = logs.std(ddof=1)
+    quartiles = np.ptp(np.quantile(logs, [0.25, 0.75]))
     bandwidth = 0.9 * (min(spread, quartiles / 1.34) or spread) * len(logs) ** -0.2
     grid = np.linspace(values[0] - 3 * bandwidth, values[-1] + 3 * bandwidth, _GRID)
     starts, stops = (np.searchsorted(values, grid + side * _REACH * bandwidth) for side in (-1, 1))
@@ -58,7 +59,8 @@ def fast_lineages(sizes: ArrayLike, alpha: float) -> tuple[float, float]:
     ranked = np.sort(_positive("sizes", sizes))[::-1]
     if not alpha > 0:
         return np.nan, np.nan
-    log_size, log_rank = np.log10(ranked), np.log10(np.arange(1, len(ranked) + 1))
+    log_size = np.log10(ranked)
+    log_rank = np.log10(np.arange(1, len(ranked) + 1))
     intercept = zipf_intercept(ranked, alpha)
     head = round(np.sqrt(np.argmax(log_size >= intercept - log_rank / alpha - 1e-12)))
     if head < 2:

@@ -44,7 +44,8 @@ from .theory import mean_counts
 MAX_EVENTS = 500_000_000
 MAX_STATES = 50_000_000
 _EVENTS_PER_TASK = 4_000_000
-_QUICK_FOUNDERS, _QUICK_EVENTS = 10_000, 1_000_000
+_QUICK_FOUNDERS = 10_000
+_QUICK_EVENTS = 1_000_000
 _PCR_CYCLES = 10  # by then there are enough molecules for the gamma limit
 
 # For each event, in the order of ALL_EVENTS: the type of cell that it befalls, and the change in S, A and N.
@@ -90,7 +91,8 @@ class Organoid(Result):
         sizes = self.sizes.sel(day=day).to_numpy()
         sizes = sizes[sizes > 0]
         molecules = np.repeat(sizes, 1 + generator.poisson(self.model.labels_per_cell - 1, len(sizes)))
-        efficiency, cycles = sequencing.pcr_efficiency, 0 if sequencing.gamma else _PCR_CYCLES
+        efficiency = sequencing.pcr_efficiency
+        cycles = 0 if sequencing.gamma else _PCR_CYCLES
         depth = sequencing.reads_per_cell(molecules.sum()) / (1 + efficiency) ** cycles
         for _ in range(cycles):
             molecules += generator.binomial(molecules, efficiency)
@@ -220,7 +222,9 @@ def grow(
     extinction (lineage,).
     """
     for lineage in range(len(extinction)):
-        s, a, n = 1, 0, 0
+        s = 1
+        a = 0
+        n = 0
         now = 0.0
         day = 0
         for span in range(len(ends)):
@@ -242,8 +246,10 @@ def grow(
                 a_cell_days += a * wait
                 pick = generator.random() * total
                 # Comparisons used as numbers: branches on a random pick would be mispredicted half the time.
-                past_divide, past_lose = int(pick >= s * divide), int(pick >= s * lose)
-                past_n, past_a = int(pick >= s * to_n), int(pick >= s * to_a)
+                past_divide = int(pick >= s * divide)
+                past_lose = int(pick >= s * lose)
+                past_n = int(pick >= s * to_n)
+                past_a = int(pick >= s * to_a)
                 if s == 1 and past_divide > past_a:
                     extinction[lineage] = now
                 s += 1 - 2 * past_divide + past_a
@@ -255,7 +261,9 @@ def grow(
             output[day, lineage] += rates[span, PRODUCE] * (a_cell_days + a * (end - now))
             now = end
             if end == days[day]:
-                counts[0, day, lineage], counts[1, day, lineage], counts[2, day, lineage] = s, a, n
+                counts[0, day, lineage] = s
+                counts[1, day, lineage] = a
+                counts[2, day, lineage] = n
                 day += 1
     return True
 
@@ -275,7 +283,9 @@ def grow_with_all_events(
     cells = np.empty(3, dtype=np.int64)
     cumulative = np.empty(len(_ACTORS))
     for lineage in range(len(extinction)):
-        cells[0], cells[1], cells[2] = 1, 0, 0
+        cells[0] = 1
+        cells[1] = 0
+        cells[2] = 0
         now = 0.0
         day = 0
         for span in range(len(ends)):

@@ -79,7 +79,8 @@ def simulate_experiment(
     )
     cells = np.repeat(mean_counts(model, measured).sum(axis=1), _SIZE_REPLICATES)
     cells = np.maximum(np.rint(cells * 10 ** generator.normal(0, noise, len(cells))), 1)
-    lineages, runs = [], []
+    lineages = []
+    runs = []
     with stage("Simulating organoids") as advance:
         for day, replicate in samples:
             organoid = simulate(model, [day], rng=generator)

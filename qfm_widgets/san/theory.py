@@ -323,7 +323,8 @@ def s_cells_per_lineage(model: Model, days: ArrayLike, counts: ArrayLike) -> xr.
     >>> s_cells_per_lineage(paper_model(), [40], [1, 100]).round(2).values.tolist()
     [[1.0, 0.09]]
     """
-    when, wanted = checked_days(days), checked_ranks(counts)
+    when = checked_days(days)
+    wanted = checked_ranks(counts)
     shares = (1 - 1 / mean_s_cells(model, when))[:, None] ** (wanted - 1)
     return xr.DataArray(shares, {"day": when, "s_cells": wanted}, name="at_least")
 

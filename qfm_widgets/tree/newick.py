@@ -5,10 +5,7 @@ import os
 import re
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..core import InputError, check_limit, listing
+from ..core import Floats, InputError, Ints, Names, check_limit, listing
 from ..io import nexus
 from ..io.entries import as_name
 from ..io.files import decode, read_bytes
@@ -126,7 +123,7 @@ def _parse_newick(text: str, label: str) -> tuple[list[int], list[float], list[s
     return parents, lengths, names
 
 
-def write(parent: NDArray[np.int32], length: NDArray[np.float64], names: NDArray[np.object_]) -> str:
+def write(parent: Ints, length: Floats, names: Names) -> str:
     """The text of a tree in preorder. A NaN length is left out."""
     labels = [
         _quoted(name) + ("" if math.isnan(span) else f":{span:.14g}")

@@ -17,7 +17,8 @@ def python_call(widget: Rules, state: State, arguments: Collection[str]) -> str:
     `arguments` are those of the analysis's function, which a widget that opens on data hands to it.
     """
     first, *actions = state.milestone.chain()
-    data, options = list(first.data_names), dict(first.options)
+    data = list(first.data_names)
+    options = dict(first.options)
     reached = State(first.result, first.values, {}, first, (first,))
     lines = []
     if state.upstream is not None:

@@ -19,7 +19,8 @@ class Blob:
 
 def encode_table(frame: pd.DataFrame) -> Blob:
     columns = [{"name": str(name), **_encode_column(series)} for name, series in frame.items()]
-    digest, size = hashlib.blake2b(digest_size=8), 0
+    digest = hashlib.blake2b(digest_size=8)
+    size = 0
     for column in columns:
         described = json.dumps([column["name"], column["type"], column.get("levels")]).encode()
         digest.update(described)

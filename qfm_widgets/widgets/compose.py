@@ -96,7 +96,8 @@ def _join(widget: AnalysisWidget, peer: AnalysisWidget) -> None:
 
 def _pass_results(widget: AnalysisWidget) -> None:
     if widget.leader:
-        state, newest = widget.state(), widget.leader.state().result
+        state = widget.state()
+        newest = widget.leader.state().result
         if state.upstream is not None or not widget.follows(state, newest):
             _pass_on(widget, "upstream", newest)
     _pass_on(widget, "linked", tuple(peer.state().result for peer in widget.peers))

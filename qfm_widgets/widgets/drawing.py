@@ -33,7 +33,8 @@ class Drawing:
 
     def highlighted(self) -> tuple[str, ...]:
         """The selection, and all that the view relates to it."""
-        selection, related = self.state.selection, self.view.related
+        selection = self.state.selection
+        related = self.view.related
         also = [] if related is None else related["also"][related["name"].isin(selection)]
         return (*selection, *also)
 

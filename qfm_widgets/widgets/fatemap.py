@@ -23,7 +23,8 @@ from .rules import Values
 from .state import State
 from .view import View
 
-ERRORS, PLAN = "Errors", "Plan"
+ERRORS = "Errors"
+PLAN = "Plan"
 _LIVE_METHOD = "quick"
 _MOST_CELLS_A_FRAME = 3200  # in a report; the quick tree takes time and memory by the square of the cells
 _USUAL_TARGET = 0.9

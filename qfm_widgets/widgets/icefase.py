@@ -19,7 +19,8 @@ from .rules import Values
 from .state import State
 from .view import View
 
-MAP, EVIDENCE = "Fate map", "Evidence"
+MAP = "Fate map"
+EVIDENCE = "Evidence"
 _TYPES_BY_FRAMES = 640  # in a report
 
 
@@ -85,7 +86,8 @@ class IceFaseWidget(AnalysisWidget):
 
     def cell_types(self, state: State) -> list[str]:
         """Those of the first tree count too, so that a type that a filter takes out of the linked tree can return."""
-        first, upstream = state.first_result, state.upstream
+        first = state.first_result
+        upstream = state.upstream
 
         def listed() -> list[str]:
             later = [] if upstream is None else _types_of(upstream, first)

@@ -319,7 +319,8 @@ class Reactive(Rules, anywidget.AnyWidget):
         self._notice = ""
 
     def _picture_is(self) -> str:
-        shown, wanted = self._picture.state, self._wanted
+        shown = self._picture.state
+        wanted = self._wanted
         if self._preview is not None and shown.result is not wanted.result and shown.generation == wanted.generation:
             return "provisional"
         is_current = shown.generation == wanted.generation and shown.result is wanted.result and not wanted.changed

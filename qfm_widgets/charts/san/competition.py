@@ -21,7 +21,8 @@ _MOST_POINTS = 400
 
 def muller_panel(organoid: san.Organoid) -> Panel:
     shares = san.competition(organoid, lineages=_LEADERS).share
-    days, values = shares.day.to_numpy(), shares.to_numpy().T
+    days = shares.day.to_numpy()
+    values = shares.to_numpy().T
     # Half of the other lineages lie below the leaders and half above, as in a Muller plot.
     tops = values.cumsum(axis=0) + (1 - values.sum(axis=0)) / 2
     numbers = {"day": np.tile(days, len(values)), "top": tops.ravel(), "share": values.ravel()}
@@ -59,9 +60,11 @@ def _muller() -> Any:
 
 
 def extinction_panel(organoid: san.Organoid, sizes_up_to: float) -> Panel:
-    curves, model = Curves(Axis("Day on which the last S-cell was lost"), LINEAGE_SIZE), organoid.model
+    curves = Curves(Axis("Day on which the last S-cell was lost"), LINEAGE_SIZE)
+    model = organoid.model
     start, last = _last_interval(organoid)
-    lost, sizes = organoid.cells.extinction_day.to_numpy(), organoid.sizes.to_numpy()[-1]
+    lost = organoid.cells.extinction_day.to_numpy()
+    sizes = organoid.sizes.to_numpy()[-1]
     late = np.flatnonzero(np.isfinite(lost) & (lost > start))
     leaders = np.intersect1d(late, san.competition(organoid, lineages=_LEADERS).lineage)
     shown = np.union1d(late[:_MOST_POINTS], leaders)
@@ -77,7 +80,8 @@ def extinction_panel(organoid: san.Organoid, sizes_up_to: float) -> Panel:
 
 
 def trajectory_panel(organoid: san.Organoid, sizes_up_to: float) -> Panel:
-    curves, (start, last) = Curves(DAY, LINEAGE_SIZE), _last_interval(organoid)
+    curves = Curves(DAY, LINEAGE_SIZE)
+    (start, last) = _last_interval(organoid)
     edges = np.unique(np.round(start + (last - start) * np.array([0, 0.1, 0.35, 1]), 0 if last - start >= 10 else 2))
     paths = san.trajectories(organoid, edges).total.to_numpy()
     names = [*(f"Lost {a:g}–{b:g}" for a, b in pairwise(edges)), "Not lost"]
@@ -89,7 +93,8 @@ def trajectory_panel(organoid: san.Organoid, sizes_up_to: float) -> Panel:
 
 
 def _last_interval(organoid: san.Organoid) -> tuple[float, float]:
-    last, starts = organoid.cells.day[-1].item(), organoid.model.bounds[:-1]
+    last = organoid.cells.day[-1].item()
+    starts = organoid.model.bounds[:-1]
     return float(starts[starts < last][-1]), last
 
 

@@ -19,7 +19,9 @@ _RANKS = (10, 1000)
 
 
 def lineage_count_panel(result: san.SanResult) -> Panel:
-    curves, model, data = Curves(DAY, Axis("Lineages", log=True)), result.model, result.data
+    curves = Curves(DAY, Axis("Lineages", log=True))
+    model = result.model
+    data = result.data
     curves.points(MEASURED, data.samples.day, data.samples.lineages, sample_labels(result))
     observed = [observed_lineages(model, day, run) for day, run in result.sequencing.items()]
     curves.points(Series("Model, observed", RED, "diamond", width=0, size=70), data.days, observed)
@@ -35,10 +37,8 @@ def lineage_count_panel(result: san.SanResult) -> Panel:
 
 
 def s_cell_panel(result: san.SanResult, day: float) -> Panel:
-    curves, counts = (
-        Curves(Axis("S-cells in the lineage", log=True), Axis("Share with at least as many")),
-        curve_ranks(1000),
-    )
+    curves = Curves(Axis("S-cells in the lineage", log=True), Axis("Share with at least as many"))
+    counts = curve_ranks(1000)
     days = result.data.days[evenly(len(result.data.days), 12)]
     for shares in san.s_cells_per_lineage(result.model, days, counts).to_numpy():
         curves.line(Series("Other days", SKY, width=1), counts, shares)

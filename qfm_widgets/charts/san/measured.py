@@ -20,7 +20,8 @@ _MOST_CURVES = 60
 
 def all_days_panel(result: san.SanResult, laws: xr.Dataset) -> Panel:
     """`laws` is `Experiment.power_laws`, here and below."""
-    labels, days = sample_labels(result), laws.day.to_numpy()
+    labels = sample_labels(result)
+    days = laws.day.to_numpy()
     samples = evenly(len(days), _MOST_CURVES)
     ranks, sizes = zip(*(thinned(result.data.sample_sizes[sample]) for sample in samples), strict=True)
     owner = np.repeat(samples, [len(each) for each in ranks])
@@ -54,7 +55,9 @@ def _all_days() -> Any:
 
 
 def pareto_panel(result: san.SanResult, laws: xr.Dataset) -> Panel:
-    curves, last, mean = Curves(DAY, Axis("Pareto index α")), result.data.last_day, laws.attrs["mean_alpha"]
+    curves = Curves(DAY, Axis("Pareto index α"))
+    last = result.data.last_day
+    mean = laws.attrs["mean_alpha"]
     curves.points(MEASURED, laws.day, laws.pareto_alpha, sample_labels(result))
     since = STEADY_FROM if laws.day.max() >= STEADY_FROM else 0
     curves.line(Series(f"Mean, {mean:.2f}", MUTED, dash=DASHED, width=1.2), [since, last], mean)
@@ -64,7 +67,8 @@ def pareto_panel(result: san.SanResult, laws: xr.Dataset) -> Panel:
 
 
 def fast_lineage_panel(result: san.SanResult, laws: xr.Dataset) -> Panel:
-    curves, labels = Curves(DAY, Axis("Lineages", log=True)), sample_labels(result)
+    curves = Curves(DAY, Axis("Lineages", log=True))
+    labels = sample_labels(result)
     curves.points(Series("All", MUTED, "circle", width=0, opacity=0.75), laws.day, laws.lineages, labels)
     curves.points(Series("Fast-growing", SKY, "diamond", width=0), laws.day, laws.fast_lineages, labels)
     counts = np.concatenate([laws.lineages, laws.fast_lineages])

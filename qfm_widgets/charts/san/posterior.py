@@ -66,7 +66,8 @@ def _marginals() -> Any:
 
 def pair_panel(result: RateFit) -> Panel:
     """Needs a posterior of two or more rates. Pairs within an interval come first, as they trade off most."""
-    names, draws = result.free, _draws(result)
+    names = result.free
+    draws = _draws(result)
     draws = draws[:: max(len(draws) // _POINTS, 1)]
     pairs = list(combinations(range(len(names)), 2))
     pairs = [(i, j) for i, j in pairs if names[i].split()[1] == names[j].split()[1]] or pairs

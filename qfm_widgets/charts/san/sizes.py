@@ -17,7 +17,8 @@ from ..panel import Panel, chart
 from ..theme import BLUE, GREEN, INK, MUTED, ORANGE, PINK, RED, SKY
 from .labels import sample_labels
 
-RANK, LINEAGE_SIZE = Axis("Rank of the lineage", log=True), Axis("Lineage size (cells)", log=True)
+RANK = Axis("Rank of the lineage", log=True)
+LINEAGE_SIZE = Axis("Lineage size (cells)", log=True)
 REPLICATES = Series("Replicates", INK, width=1.1)
 MEASURED = Series("Measured", INK, "circle", width=0, opacity=0.75)
 SEQUENCED = Series("Model, sequenced", RED)
@@ -47,7 +48,9 @@ def size_range(data: san.Experiment) -> tuple[float, float]:
 
 
 def rank_size_panel(result: san.SanResult, day: float) -> Panel:
-    curves, model, labels = Curves(RANK, LINEAGE_SIZE), result.model, sample_labels(result)
+    curves = Curves(RANK, LINEAGE_SIZE)
+    model = result.model
+    labels = sample_labels(result)
     samples = result.data.samples_on(day)[:_MOST_REPLICATES]
     for sample in samples:
         curves.line(REPLICATES, *thinned(result.data.sample_sizes[sample]), pick=labels[sample])
@@ -60,7 +63,8 @@ def rank_size_panel(result: san.SanResult, day: float) -> Panel:
     else:
         low, _, high = result.predictive.measured_sizes.sel(day=day).to_numpy()
         curves.band(_band("95% predictive"), result.predictive["rank"], low, high)
-    laws, most = result.samples.isel(sample=samples), 1.3 * max(model.labels, result.samples.lineages.max().item())
+    laws = result.samples.isel(sample=samples)
+    most = 1.3 * max(model.labels, result.samples.lineages.max().item())
     ends = np.array([1, most])
     curves.line(ZIPF, ends, 10 ** (laws.zipf_intercept.mean().item() - np.log10(ends) / laws.attrs["alpha"]))
     curves.points(THRESHOLD, laws.fast_lineages, laws.threshold, [labels[sample] for sample in samples])
@@ -69,8 +73,11 @@ def rank_size_panel(result: san.SanResult, day: float) -> Panel:
 
 
 def organoid_size_panel(result: san.SanResult, simulated: san.Organoid | None = None) -> Panel:
-    curves, model, data = Curves(DAY, Axis("Cells in an organoid", log=True)), result.model, result.data
-    days, cells = data.organoid_sizes.day.to_numpy(), data.organoid_sizes.cells.to_numpy()
+    curves = Curves(DAY, Axis("Cells in an organoid", log=True))
+    model = result.model
+    data = result.data
+    days = data.organoid_sizes.day.to_numpy()
+    cells = data.organoid_sizes.cells.to_numpy()
     if len(days):
         step = -(-len(days) // _MOST_SIZES)
         curves.points(Series("Measured", MUTED, "circle", width=0, opacity=0.5, size=18), days[::step], cells[::step])
@@ -91,8 +98,10 @@ def organoid_size_panel(result: san.SanResult, simulated: san.Organoid | None = 
 
 
 def histogram_panel(result: san.SanResult, day: float) -> Panel:
-    curves, model = Curves(LINEAGE_SIZE, Axis("Lineages per doubling of size", log=True)), result.model
-    limits, labels = size_range(result.data), sample_labels(result)
+    curves = Curves(LINEAGE_SIZE, Axis("Lineages per doubling of size", log=True))
+    model = result.model
+    limits = size_range(result.data)
+    labels = sample_labels(result)
     edges = 2 ** (np.arange(np.floor(np.log2(limits[0])), np.log2(limits[1]) + 1) - 0.5)
     centres = edges[:-1] * np.sqrt(2)
     for sample in result.data.samples_on(day)[:_MOST_REPLICATES]:
