@@ -75,7 +75,9 @@ def read(
     if isinstance(counts, Counts):
         return counts
     if is_list_of_tables(counts):
-        return from_animals(counts, [read(one, by=by, layout=layout, columns=columns, types=types) for one in counts])
+        within = None if by == "animal" else by  # the list itself says which animal is which
+        tables = [read(one, by=within, layout=layout, columns=columns, types=types) for one in counts]
+        return from_animals(counts, tables)
     if sparse.issparse(counts) or isinstance(counts, np.ndarray):
         return _from_matrix(counts.T if layout == "transposed" else counts, types)
     if types is not None:

@@ -178,3 +178,9 @@ def test_four_files_are_four_mice(shared):
     result = clinc.infer(sorted((shared / "real/mice").glob("*.txt")))
     assert sorted(result.moments.types) == ["B", "DC", "E", "M"]
     assert len(result.evidence.by_animal) == 4
+
+
+def test_a_list_of_tables_can_be_grouped_by_animal():
+    animals = [qw.clinc.simulate(qw.clinc.Process("((A,B),(C,D));"), 300, rng=seed) for seed in range(2)]
+    groups = qw.clinc.infer(animals, by="animal", resamples=20)
+    assert groups["2"].counts.matrix.sum() == animals[1].to_numpy().sum()

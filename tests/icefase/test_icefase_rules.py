@@ -135,7 +135,7 @@ def test_what_is_left_out_is_said():
         (TREE, {"cell": ["a1", "a1"], "type": ["a", "b"]}, {}, "'a1' appear"),
         (TREE, dict.fromkeys(TYPES, "a"), {}, "at least two cell types"),
         (TREE, TYPES, {"include": ["a", "z"]}, "No cell has the type 'z'"),
-        (TREE, TYPES, {"topology": "(a,b);"}, "topology lacks the type"),
+        (TREE, TYPES, {"topology": "(a,b);"}, "topology lacks .c."),
         (TREE, TYPES | {"a2": "A"}, {}, "one type spelt two ways"),
         (TREE, TYPES, {"cutoff": -1}, "cutoff"),
         ("((a1,b1),c1);", TYPES, {}, "lacks branch lengths"),
