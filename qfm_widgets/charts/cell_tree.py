@@ -27,7 +27,8 @@ def node_table(result: PhylotimeResult) -> pd.DataFrame:
         for name, values in result.nodes.items()
         if not str(name).endswith("mutations")
     }
-    rounded = {name: np.round(values, 5).astype(np.float32) for name, values in columns.items()}
+    # The first rounding removes the noise of the division, which would tip a time that lies halfway.
+    rounded = {name: values.round(9).round(5).astype(np.float32) for name, values in columns.items()}
     return pd.DataFrame({"parent": result.tree.parent.astype(np.int32), **rounded})
 
 

@@ -80,7 +80,9 @@ def _half_lives(unit: str, shortest: float, longest: float) -> alt.TopLevelMixin
 def _correlations() -> alt.TopLevelMixin:
     genes, bands = _gene_rows()
     x = alt.X("correlation:Q", title="Correlation of the closest relatives")
-    return alt.layer(genes.mark_bar().encode(x=x, color=_verdict_colour()), bands)
+    return alt.layer(
+        bands, genes.mark_bar(cursor="pointer").encode(x=x, color=_verdict_colour(), tooltip=_GENE_TOOLTIP)
+    )
 
 
 def decay_panel(result: TreeMemory, gene: str) -> Panel:

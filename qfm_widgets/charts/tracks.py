@@ -22,7 +22,7 @@ _RAMP = ("440154", "482878", "3e4989", "31688e", "26828e", "1f9e89", "35b779", "
 @dataclass(frozen=True)
 class Track:
     spec: dict[str, Any]
-    cells: pd.DataFrame  # `code`, a row of `levels`, and `value`
+    cells: pd.DataFrame  # `code`, a row of `levels`, and the `value` if that row does not tell it
     levels: pd.DataFrame  # `label` and `colour`; the last is for cells without a value
 
 
@@ -51,7 +51,8 @@ def category_track(name: str, values: pd.Series, own_colours: Mapping[str, str])
     level[level < 0] = len(coloured)
     rest = "other" if len(coloured) < len(counts) else "no value"
     levels = pd.DataFrame({"label": [*coloured, rest], "colour": [*colours.values(), MUTED]})
-    return _track({"name": name, "unit": "", "range": None}, level[codes], labels[codes], levels)
+    unlisted = labels[codes] if len(coloured) < len(counts) else None
+    return _track({"name": name, "unit": "", "range": None}, level[codes], unlisted, levels)
 
 
 def track_of(name: str, values: pd.Series, unit: str, own_colours: Mapping[str, str]) -> Track:
@@ -65,8 +66,10 @@ def track_tables(tracks: Sequence[Track]) -> dict[str, pd.DataFrame]:
     }
 
 
-def _track(spec: dict[str, Any], codes: np.ndarray, values: np.ndarray, levels: pd.DataFrame) -> Track:
-    cells = pd.DataFrame({"code": codes.astype(np.uint8), "value": values})
+def _track(spec: dict[str, Any], codes: np.ndarray, values: np.ndarray | None, levels: pd.DataFrame) -> Track:
+    cells = pd.DataFrame({"code": codes.astype(np.uint8)})
+    if values is not None:
+        cells["value"] = values
     cells.attrs["changes_often"] = True
     return Track(spec, cells, levels)
 

@@ -1,6 +1,7 @@
 """The widget of Phylotime."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -113,7 +114,10 @@ class PhylotimeWidget(AnalysisWidget):
         """An AnnData that holds the barcodes, or the per-cell columns, brings its expression."""
         sources = (*data, options.get("barcodes"), options.get("cells"))
         adata = next((source for source in sources if hasattr(source, "obsm")), None)
-        return super()._open(data, options if adata is None else {"expression": adata, **options})
+        if adata is not None and "expression" not in options:
+            with suppress(InputError):  # the tree needs no genes; `expression=` would say what is wrong with them
+                options = {"expression": CellData.of(adata), **options}
+        return super()._open(data, options)
 
     @button("Keep as a track", tabs=[TREE])
     def keep_track(self, state: State) -> Values:

@@ -80,7 +80,7 @@ def track_names(state: State) -> list[str]:
 def with_expression(state: State, source: Any) -> Values:
     """The settings that go with new expression. Tracks that it lacks are dropped."""
     data = None if source is None else CellData.of(source)
-    if data and not data.expression.cells.isin(state.result.cell_names).any():
+    if data and not any(cell in data.expression.cells for cell in state.result.barcodes.indexes["cell"]):
         raise InputError(
             f"No cell of the tree ({listing(state.result.cell_names, 2)}) is in the expression "
             f"({listing(data.expression.cells, 2)}). Use the same cell names in both."

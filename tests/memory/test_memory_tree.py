@@ -137,7 +137,9 @@ def test_real_clones_remember_their_fates_and_shuffled_ones_nothing(shared):
     data = anndata.read_h5ad(shared / "real/cospar/test_adata_preprocessed.h5ad")
     assert "Gata2" in qw.memory.fit_tree("X_clone", data, batches="time_info").ranked().index[:5]
     options = {"groups": "state_info", "batches": "time_info"}
-    assert (qw.memory.fit_tree("X_clone", data, **options).genes["q"] < 0.05).sum() > 10
+    result = qw.memory.fit_tree("X_clone", data, **options)
+    assert (result.genes["q"] < 0.05).sum() > 10
+    assert qw.memory.fit_tree("X_clone", data, **result.settings).identical(result)
     order = np.arange(data.n_obs)
     for cells in data.obs.groupby(["state_info", "time_info"], observed=True).indices.values():
         order[cells] = np.random.default_rng(0).permutation(cells)

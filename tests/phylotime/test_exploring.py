@@ -66,7 +66,7 @@ def test_genes_columns_and_positions_are_matched_by_name(widget, result, adata):
     expected = np.log1p(cells[:, "gene3"].X.toarray().ravel() * np.median(library) / library)
     np.testing.assert_allclose(tables["track0"]["value"], expected, rtol=1e-5)
     assert tables["track0"]["code"][np.argsort(expected)].is_monotonic_increasing
-    assert tables["track1"]["value"].tolist() == cells.obs["phase"].tolist()
+    assert tables["levels1"]["label"][tables["track1"]["code"]].tolist() == cells.obs["phase"].tolist()
     assert tables["levels1"]["colour"].tolist()[:2] == ["#111111", "#222222"]
     np.testing.assert_allclose(tables["points"]["x"], cells.obsm["spatial"][:, 0] / 79, atol=1e-6)
 
@@ -81,6 +81,13 @@ def test_unknown_names_and_other_cells_are_refused(widget, result, adata):
     widget.update(expression=adata[:70], colour_by="gene1")
     assert widget.panels[TREE].tables["track0"]["value"].isna().sum() == 10
     assert "10 cells of the tree had no expression." in widget.drawing().view.notes
+
+
+def test_an_anndata_brings_its_genes_unless_they_are_faulty(run, adata):
+    assert qw.PhylotimeWidget(run.barcodes, cells=adata, method="paper").embedding == "spatial"
+    repeated = adata.copy()
+    repeated.var_names = ["same"] * adata.n_vars
+    assert qw.PhylotimeWidget(run.barcodes, cells=repeated, method="paper").expression is None
 
 
 def test_scores_with_gaps_are_shown_as_they_are(result):

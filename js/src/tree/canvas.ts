@@ -1,4 +1,5 @@
 // A picture on the screen, and as the buttons save it.
+import { same, type Scene } from "../panel";
 import { FONT } from "../theme";
 import type { Picture, Pixels, Surface } from "./surface";
 import { svgOf } from "./svg";
@@ -66,6 +67,12 @@ export function canvasOf(picture: Picture, scale: number, canvas = document.crea
   context.imageSmoothingEnabled = false;
   picture.draw(canvasSurface(context, scale));
   return canvas;
+}
+
+/** A widget paints all its panels whenever a control moves. A large picture is not drawn again for nothing. */
+export function looksAlike(scene: Scene, old?: Scene): boolean {
+  const sources = ({ spec, params, width, theme }: Scene) => [spec, params, width, theme];
+  return old?.selected === scene.selected && same(sources(old), sources(scene));
 }
 
 export function showOn(screen: HTMLCanvasElement, picture: Picture): void {

@@ -2,7 +2,7 @@
 import { h } from "../dom";
 import type { Host, Painter, Scene } from "../panel";
 import { ACCENT } from "../theme";
-import { canvasOf, showOn, svgInBrowser } from "./canvas";
+import { canvasOf, looksAlike, showOn, svgInBrowser } from "./canvas";
 import { Embedding } from "./embedding";
 
 const REACH = 6; // pixels
@@ -43,6 +43,7 @@ export class EmbeddingPainter implements Painter {
   }
 
   paint(scene: Scene): void {
+    if (looksAlike(scene, this.scene)) return;
     this.scene = scene;
     this.picture = new Embedding(scene);
     this.screen.ariaLabel = `${scene.spec.title}. ${scene.spec.caption}`;

@@ -54,7 +54,7 @@ export class Embedding implements Picture {
   /** Cells outside the selection fade and lie below. The rest are shuffled, so that no clade hides the others. */
   private inDrawingOrder(faded: number): { rows: number[]; codes: Uint8Array } {
     const count = this.x.length;
-    const codes = this.track ? Uint8Array.from(this.track.codes) : new Uint8Array(count);
+    const codes = this.track?.codes.slice() ?? new Uint8Array(count);
     const below: number[] = [];
     const above: number[] = [];
     for (let step = 0; step < count; step++) {

@@ -16,7 +16,6 @@ interface Entry {
 }
 
 function categoryEntries(track: Track, room: number, colour: string): Entry[] {
-  const shares = track.shares(0, track.codes.length);
   const heading: Entry = {
     width: 1.1 * textWidth(track.spec.name),
     startsLine: true,
@@ -29,7 +28,7 @@ function categoryEntries(track: Track, room: number, colour: string): Entry[] {
       surface.text(label, x + SWATCH + 4, y, { colour, size: sizeToFit(label, room - SWATCH - 4) });
     },
   }));
-  return [heading, ...swatches.filter((_, code) => shares[code] > 0)];
+  return [heading, ...swatches.filter((_, code) => track.used[code])];
 }
 
 function numberEntry({ spec, colours }: Track, colour: string): Entry {

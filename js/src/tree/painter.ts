@@ -2,7 +2,7 @@
 import { formatValue, h } from "../dom";
 import { type Host, type Painter, same, type Scene } from "../panel";
 import type { Table } from "../table";
-import { canvasOf, showOn, svgInBrowser } from "./canvas";
+import { canvasOf, looksAlike, showOn, svgInBrowser } from "./canvas";
 import { Content } from "./content";
 import type { TreeData } from "./data";
 import { Layout, type Window } from "./layout";
@@ -51,12 +51,14 @@ export class TreePainter implements Painter {
 
   paint(scene: Scene): void {
     const old: Content | undefined = this.content;
+    if (looksAlike(scene, old?.scene)) return;
     this.content = new Content(scene, old);
     const { data, found, search } = this.content;
     if (data !== old?.data) this.hoveredNode = -1;
     const matches = found[data.leafCount];
     const { zoom } = scene.params;
     const isAsked = !old || (!same(zoom, old.scene.params.zoom) && !same(zoom, this.reported));
+    if (isAsked) this.reported = undefined;
     const searched = search !== (old?.search ?? "");
     if (found !== old?.found && matches === 1) {
       this.place(data.place[found.indexOf(1)] - ROWS_AROUND_A_FIND / 2, ROWS_AROUND_A_FIND);

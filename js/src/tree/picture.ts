@@ -9,6 +9,7 @@ import { blankPixels, channels, corners, type Picture, type Pixels, type Surface
 import { shortNumber, sizeToFit } from "./text";
 
 const MOST_BLENDED_BARCODES = 6;
+const MOST_BLENDED_CELLS = 64;
 const MOST_VECTOR_ROWS = 3000;
 
 export function treePicture(content: Content, window: Window, hoveredNode = -1): Picture {
@@ -75,9 +76,9 @@ function trackPixels(content: Content, layout: Layout, lines: number): Pixels {
   const image = blankPixels(TRACK_WIDTH * tracks.length, lines);
   const target = new Uint32Array(image.data.buffer);
   for (const [at, track] of tracks.entries()) {
-    const codes = Uint8Array.from(track.codes);
+    const codes = track.codes.slice();
     for (const node of data.wedges) codes.subarray(data.first[node], data.last[node]).sort();
-    const strip = new Uint32Array(blended(content, layout, lines, codes, track.colours, Infinity).data.buffer);
+    const strip = new Uint32Array(blended(content, layout, lines, codes, track.colours, MOST_BLENDED_CELLS).data.buffer);
     strip.forEach((pixel, line) => {
       const start = line * image.width + at * TRACK_WIDTH;
       target.fill(pixel, start, start + TRACK_WIDTH - 2);

@@ -13,12 +13,13 @@ interface TrackSpec {
 
 export class Track {
   /** For each row, its place in `colours`. The last colour is for cells without a value. */
-  readonly codes: ArrayLike<number>;
+  readonly codes: Uint8Array;
   readonly labels: string[];
   readonly colours: string[];
   readonly none: number;
   private sums?: [Int32Array, Int32Array];
   private changes?: Int32Array;
+  private inUse?: boolean[];
 
   constructor(
     readonly spec: TrackSpec,
@@ -26,14 +27,14 @@ export class Track {
     levels: Table,
     theme: Scene["theme"],
   ) {
-    this.codes = cells.columns.get("code")!.values;
+    this.codes = cells.columns.get("code")!.values as Uint8Array;
     this.labels = levels.rows().map(({ label }) => `${label}`);
     this.colours = levels.rows().map(({ colour }) => recolour(`${colour}`, theme));
     this.none = levels.length - 1;
   }
 
   value(row: number): unknown {
-    return this.cells.cell("value", row);
+    return this.cells.columns.has("value") ? this.cells.cell("value", row) : this.labels[this.codes[row]];
   }
 
   /** The code of a run of rows: a number's mean, or the category that all share. -1 if there is none. */
@@ -49,6 +50,11 @@ export class Track {
     ]);
     const count = counts[last] - counts[first];
     return count ? Math.round((totals[last] - totals[first]) / count) : none;
+  }
+
+  /** For each code, whether any cell has it. */
+  get used(): boolean[] {
+    return (this.inUse ??= this.shares(0, this.codes.length).map((share) => share > 0));
   }
 
   /** For each code, its share of a run of rows. */

@@ -90,7 +90,8 @@ def fit_tree(
     [False, True]
     """
     seed = seed_from(rng)
-    data = read_measurements(tree, expression, {"groups": groups, "batches": batches}, genes, layer, values)
+    labels = {"groups": groups, "batches": batches}
+    data = read_measurements(tree, expression, labels, genes, layer, values)
     pedigree = data.pedigree
     names = np.concatenate([data.expression.genes[data.genes], data.scores.columns]).astype(object)
     if not len(names):
@@ -142,6 +143,8 @@ def fit_tree(
         cells=len(data.rows),
         time_unit=unit,
         settings={
+            # Labels that were given as data are not kept, only the name of their column.
+            **{name: by for name, by in labels.items() if isinstance(by, str) and by in data.expression.columns},
             "genes": None if genes is None else np.atleast_1d(genes).tolist(),
             "layer": layer,
             "values": values,
