@@ -20,7 +20,7 @@ from ..tree import TreeLike
 from .notes import on_map
 from .reading import read
 from .result import IceFaseResult
-from .search import Search
+from .search import Search, question_of
 from .selection import type_names
 from .tables import edge_table, ice_table, origin_table, state_table, without_guesses
 from .topology import read_topology
@@ -106,11 +106,12 @@ def infer(
         "clones": clones,
         "rng": seed_from(rng),
     }
-    earlier = None
+    search = None
     if isinstance(tree, IceFaseResult) and types is None and root_time is None:
-        earlier = vars(tree).get("_search") if settings.items() <= tree.settings.items() else None
+        search = vars(tree).get("_search")
     with stage("Inferring the fate map"):
-        search = earlier or Search.of(inputs, settings)
+        if search is None or search.question != question_of(inputs, settings):
+            search = Search.of(inputs, settings)
         assignment, estimates = search.merged(cutoff)
     shape = assignment.topology
     shape = replace(shape, time=np.where(shape.is_leaf, search.end, estimates["commitment_time"]))

@@ -22,8 +22,15 @@ from .selection import chosen_types, lineages_of, timeline_of
 from .topology import average_linkage, cut_to, in_type_order, named, read_topology
 
 
+def question_of(inputs: Inputs, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings with the types spelt out, since naming all of them asks the same as naming none."""
+    fates, _ = chosen_types(inputs, settings["include"], settings["progenitors"])
+    return {**settings, "include": fates.tolist()}
+
+
 @dataclass(frozen=True, eq=False)
 class Search:
+    question: dict[str, Any]
     lineages: list[Lineage]
     end: float
     distances: xr.DataArray
@@ -70,6 +77,7 @@ class Search:
             estimate = partial(coalescent.estimates, origins=origins, given=given is not None)
         assignment = Assignment.of(named(shape if given else in_type_order(shape, fates)), lineages)
         return cls(
+            question=question_of(inputs, settings),
             lineages=lineages,
             end=end,
             distances=xr.DataArray(between, coords, pairs, name="distance"),

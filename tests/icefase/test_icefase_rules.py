@@ -1,6 +1,7 @@
 """The paper's rules on trees small enough to check by eye, and inputs as they come."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -158,3 +159,11 @@ def test_too_many_types_are_refused():
 def test_a_tree_from_a_path(tmp_path):
     (tmp_path / "tree.nwk").write_text(TREE)
     assert qw.icefase.infer(tmp_path / "tree.nwk", TYPES).identical(qw.icefase.infer(TREE, TYPES))
+
+
+def test_a_new_cutoff_keeps_the_search_and_other_types_do_not():
+    first = qw.icefase.example()
+    merged = qw.icefase.infer(first, cutoff=0.5, include=first.all_types)
+    assert vars(merged)["_search"] is vars(first)["_search"]
+    assert merged.identical(qw.icefase.infer(replace(first), cutoff=0.5, include=first.all_types))
+    assert qw.icefase.infer(first, include=first.all_types[:3]).topology.n_leaves == 3
