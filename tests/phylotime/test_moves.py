@@ -9,10 +9,10 @@ import pytest
 from qfm_widgets import Tree
 from qfm_widgets.phylotime.model import Model
 from qfm_widgets.phylotime.posterior import moves
-from qfm_widgets.phylotime.posterior.chain import forest_of, node_field
+from qfm_widgets.phylotime.posterior.chain import forest_of, node_field, refill
 from qfm_widgets.phylotime.posterior.consensus import Tally
 from qfm_widgets.phylotime.posterior.cycle import BINS, FLAT
-from qfm_widgets.phylotime.posterior.likelihood import MISREAD, PARENT, UNMUTATED
+from qfm_widgets.phylotime.posterior.likelihood import ALLELE, BELOW, MISREAD, PARENT, UNMUTATED
 from qfm_widgets.phylotime.posterior.parameters import counted_mutations
 from qfm_widgets.phylotime.posterior.rounds import Draw
 from qfm_widgets.phylotime.posterior.start import first_chain
@@ -180,3 +180,35 @@ def test_a_clade_that_parts_identical_cells_is_known():
     first, stop = forest.leaf_ranges
     parted = [set(forest.leaf_names[first[node] : stop[node]]) for node in np.flatnonzero(parts_identical)]
     assert parted == [{0, 1}]
+
+
+def ladder_with_marked_spine(cells=400, sites=32):
+    """Each site mutates once on the spine, and a fifth of the entries are unread."""
+    rng = np.random.default_rng(2)
+    states = np.where(np.arange(cells)[:, None] < rng.integers(2, cells, sites), np.arange(1, sites + 1), 0)
+    states = np.where(rng.random(states.shape) < 0.2, -1, states).astype(np.int32)
+    names = np.array([f"c{cell}" for cell in range(cells)], dtype=object)
+    model = Model.plain(states, names, np.arange(sites), np.ones(sites), np.append(0, np.full(sites, 0.2)))
+    newick = "(" * (cells - 1) + "c0" + "".join(f",{name})" for name in names[1:]) + ";"
+    characters, chain, _ = first_chain(model, joined([Tree.from_newick(newick)]), 1.0, silencing=False)
+    return chain, forest_of(characters, chain)
+
+
+def test_a_walk_that_starts_below_the_founder_finds_the_same_ancestors():
+    chain, forest = ladder_with_marked_spine()
+    from_founder = node_field(forest.state, UNMUTATED).copy()
+    stack = np.empty(len(chain.links), np.int32)
+    last = int(chain.links[0, PARENT])
+    size = moves._open_path(forest.state, forest.readings[0], chain.links, 0, last, stack, np.empty(len(stack)))
+    assert size < 100
+    assert stack[size - 1] == last
+    path = stack[:size]
+    assert node_field(forest.state, UNMUTATED)[path] == pytest.approx(from_founder[path], abs=1e-4)
+
+
+def test_regrafting_in_a_ladder_leaves_every_ancestor_up_to_date():
+    chain, forest = ladder_with_marked_spine()
+    moves.regraft(forest, chain.group, np.arange(400, dtype=np.int32), 14.0, 1.0, np.random.default_rng(1))
+    updated = forest.state[:, :, [BELOW, ALLELE]]
+    refill(forest)
+    np.testing.assert_allclose(updated, forest.state[:, :, [BELOW, ALLELE]], rtol=1e-5)

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from ...core import Floats, Ints, kernel
-from .simd import at_least, at_most, if_equal, lane_sum, load, log2, spread, store
+from .simd import at_least, at_most, if_equal, lane_sum, load, log2, positive_bits, spread, store
 
 LEFT = 0
 RIGHT = 1
@@ -68,16 +68,34 @@ def _shared(own: Any, moved: Any) -> Any:
 
 
 @kernel
-def join(state: Floats, node: int, left: int, right: int) -> None:
-    """Compute a node's ALLELE and BELOW from those of its children."""
+def _replace(state: Floats, node: int, block: int, field: int, new: Any) -> int:
+    """Store `new`; return a bit for each lane that it changes."""
+    change = new - load(state, (node, block, field))
+    store(state, (node, block, field), new)
+    return positive_bits(if_equal(change, 0, 0, 1))
+
+
+@kernel
+def join(state: Floats, node: int, left: int, right: int) -> bool:
+    """Compute a node's ALLELE and BELOW from those of its children; return whether they changed."""
+    changes = 0
     for block in range(state.shape[1]):
         inverse = 1 / load(state, (node, block, INTACT))
         first = load(state, (left, block, ALLELE))
         second = load(state, (right, block, ALLELE))
         allele = if_equal(second, 1, first, _shared(first, second))
         below = _above(state, left, block, inverse) * _above(state, right, block, inverse)
-        store(state, (node, block, ALLELE), allele)
-        store(state, (node, block, BELOW), if_equal(allele, 0, 1, below))
+        changes |= _replace(state, node, block, ALLELE, allele)
+        changes |= _replace(state, node, block, BELOW, if_equal(allele, 0, 1, below))
+    return changes != 0
+
+
+@kernel
+def begin_descent(state: Floats, node: int) -> None:
+    """Take the node as unmutated, as a founder is."""
+    for block in range(state.shape[1]):
+        store(state, (node, block, UNMUTATED), spread(1))
+        store(state, (node, block, CARRIES), spread(0))
 
 
 @kernel
@@ -174,8 +192,7 @@ def fill(state: Floats, survivals: Floats, panel: Ints, links: Ints, time: Float
     for position in range(len(order) - 1, -1, -1):
         node = as_node(order[position])
         if links[node, PARENT] < 0:
-            for block in range(state.shape[1]):
-                store(state, (node, block, UNMUTATED), spread(1))
+            begin_descent(state, node)
         elif node >= cells:
             join(state, node, as_node(links[node, LEFT]), as_node(links[node, RIGHT]))
     for position in range(len(order)):

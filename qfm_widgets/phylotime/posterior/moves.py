@@ -19,6 +19,7 @@ from .likelihood import (
     READ,
     RIGHT,
     as_node,
+    begin_descent,
     descend,
     graft_score,
     join,
@@ -30,6 +31,9 @@ from .simd import if_equal, load, spread, store
 
 _NEGLIGIBLE = 12  # bits below a likelihood, at which a further term no longer counts
 _MOST_VISITS = 80  # bounds a search where the barcodes say nothing
+# In a ladder, walks from the founder would take quadratic time. So a walk starts at most this far above its clade. If
+# that is below the founder, its first half only gathers what the cells beside it say of the ancestors' alleles.
+_MOST_LEVELS = 128
 
 
 class Forest(NamedTuple):
@@ -104,12 +108,13 @@ def retime(forest: Forest, founders: Ints, rng: Any) -> None:
 
 @kernel
 def _relink(state: Floats, links: Ints, parent: int, old: int, new: int) -> None:
-    """Put `new` in the place of the child `old`, and update the nodes above."""
+    """Put `new` in the place of the child `old`, and update the nodes above as far as they change."""
     side = LEFT if links[parent, LEFT] == old else RIGHT
     links[parent, side] = new
     links[new, PARENT] = parent
     while links[parent, PARENT] >= 0:
-        join(state, parent, as_node(links[parent, LEFT]), as_node(links[parent, RIGHT]))
+        if not join(state, parent, as_node(links[parent, LEFT]), as_node(links[parent, RIGHT])):
+            break
         parent = as_node(links[parent, PARENT])
 
 
@@ -137,19 +142,30 @@ def _doubt(state: Floats, reading: Floats, chances: Floats, cell: int, stray: bo
 
 @kernel
 def _open_path(state: Floats, reading: Floats, links: Ints, clade: int, last: int, stack: Ints, scores: Floats) -> int:
-    """Put the nodes from the founder down to `last` on the `stack`, with their `scores`; return how many they are."""
+    """Put the nodes from the founder down to `last` on the `stack`, with their `scores`; return how many they are.
+
+    Of a path longer than `_MOST_LEVELS`, only the last nodes are put there.
+    """
     size = 0
     node = last
-    while node >= 0:
+    while node >= 0 and size < _MOST_LEVELS:
         node = as_node(links[node, PARENT])
         size += 1
+    is_cut = node >= 0
     node = last
     for level in range(size - 1, -1, -1):
         stack[level] = node
         node = as_node(links[node, PARENT])
+    if is_cut:
+        begin_descent(state, as_node(stack[0]))
     scores[0] = -np.inf
     for level in range(1, size):
         scores[level] = descend(state, reading, as_node(stack[level - 1]), as_node(stack[level]), clade)
+    if is_cut:
+        size = _MOST_LEVELS // 2
+        for level in range(size):
+            stack[level] = stack[size + level]
+            scores[level] = scores[size + level]
     scores[size - 1] = np.inf
     for level in range(size - 1):  # if a move down a branch is open, so must be the move back up
         scores[level] = max(scores[level], scores[level + 1])
