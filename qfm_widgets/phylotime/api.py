@@ -17,7 +17,7 @@ from .clock import Clock
 from .imputation import likeliest_states
 from .inputs.filters import Filters
 from .model import Fit, in_content_order
-from .pairwise.pairs import check_pairs, condensed_times
+from .pairwise.pairs import check_pairs, square_times
 from .pairwise.upgma import hamming_distance_tree, pair_time_forest
 from .posterior.sampler import date_topology, refine
 from .problem import QUICK_TREE, Design, Problem
@@ -290,9 +290,7 @@ def pair_times(
     order = np.argsort(data.cell_names)
     states = np.ascontiguousarray(data.states(order)[:, problem.model.sites])
     model = replace(problem.model, states=states, cell_names=data.cell_names[order])
-    table = pair_table(model, condensed_times(model, executor), clock.span, clock.unit)
-    rows = np.argsort(order)
-    return table.isel(cell_a=rows, cell_b=rows)
+    return pair_table(data.cell_names, square_times(model, order, executor), clock.span, clock.unit)
 
 
 def hamming_tree(barcodes: TableLike, *, total_time: float | None = None, start_time: float | None = None) -> Tree:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.spatial.distance import squareform
 
-from ..core import Floats, InputError, Ints, Note, counted, listing
+from ..core import Floats, InputError, Ints, Names, Note, counted, listing
 from ..io.entries import as_name
 from ..tree import Tree
 from ..tree.forest import clade, joined
@@ -142,11 +141,12 @@ class PhylotimeResult(Barcodes):
             clones get `total_time`.
         """
         model = self._model(self.tree.leaf_names if cell_names is None else cell_names)
-        table = pair_table(model, pairs.condensed_times(model), self.total_time, self.time_unit)
+        times = pairs.square_times(model, np.arange(len(model.states)))
         if self.clones.sizes["clone"] > 1:
             clone = pd.Series(self._clone_of_leaves, self.tree.leaf_names).reindex(model.cell_names).to_numpy()
-            table.data[np.abs(clone[:, None] - clone) > 0] = self.total_time
-        return table
+            for row, own in zip(times, clone, strict=True):
+                row[np.abs(clone - own) > 0] = 1
+        return pair_table(model.cell_names, times, self.total_time, self.time_unit)
 
     def likelihood_curve(self, cell_a: str, cell_b: str) -> xr.DataArray:
         """How firmly do two cells' barcodes date their common ancestor?
@@ -304,11 +304,11 @@ class PhylotimeResult(Barcodes):
         return Model.plain(states, names, sites, self.sites["rate"].to_numpy()[sites] * self.total_time, priors)
 
 
-def pair_table(model: Model, condensed: Floats, total_time: float, unit: str) -> xr.DataArray:
-    """The square table of pair times, from SciPy's condensed form, which is scaled in place."""
-    condensed *= total_time
-    coords = {"cell_a": model.cell_names, "cell_b": model.cell_names}
-    return xr.DataArray(squareform(condensed), coords, name="time_since_ancestor", attrs={"units": unit})
+def pair_table(cell_names: Names, times: Floats, total_time: float, unit: str) -> xr.DataArray:
+    """The labelled table of a square of relative `times`, which are scaled in place."""
+    times *= total_time
+    coords = {"cell_a": cell_names, "cell_b": cell_names}
+    return xr.DataArray(times, coords, name="time_since_ancestor", attrs={"units": unit})
 
 
 def _clock_of(settings: Any) -> Clock:

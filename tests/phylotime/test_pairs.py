@@ -1,4 +1,6 @@
 import json
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -79,3 +81,18 @@ def test_the_papers_tree_beats_hamming_on_times_and_agrees_with_its_curves():
 def test_hamming_distance_counts_only_sites_that_both_cells_have():
     tree = hamming_tree({"cell": list("abc"), "s1": [1, -1, 2], "s2": [1, -1, 2], "s3": [1, 1, 2], "s4": [3, 0, 1]})
     assert tree.time[tree.mrca(*tree.nodes_of("ab"))] == 0.5
+
+
+def test_the_square_of_pair_times_is_in_the_order_of_the_table_and_takes_little_more_memory_than_itself():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(0, 4, (2500, 8)), [f"c{cell}" for cell in rng.permutation(2500)]).add_prefix("s")
+    result = infer(table, method="paper")
+    in_order = result.pair_times(sorted(table.index))
+    with ThreadPoolExecutor(1) as executor:
+        tracemalloc.start()
+        times = pair_times(table, method="paper", executor=executor)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 1.45 * times.nbytes
+    assert times["cell_a"].values.tolist() == table.index.tolist()
+    np.testing.assert_allclose(times, in_order.sel(cell_a=table.index, cell_b=table.index), atol=1e-6)

@@ -67,6 +67,27 @@ def condensed_times(model: Model, executor: Executor | None = None) -> Floats:
     return times
 
 
+def square_times(model: Model, places: Ints, executor: Executor | None = None) -> Floats:
+    """All pair times as a square, in which the model's cells have the rows and columns `places`.
+
+    It is filled and put in order in place, since it may take most of the memory.
+    """
+    n = len(model.states)
+    check_pairs(n)
+    times = np.empty((n, n))
+    for block in _blocks(model, executor):
+        start = n - block.shape[1]
+        stop = start + len(block)
+        within_tile = np.triu(block[:, : len(block)], 1)
+        times[places[start:stop], start:stop] = within_tile + within_tile.T
+        times[places[start:stop], stop:] = block[:, len(block) :]
+        times[places[stop:], start:stop] = block[:, len(block) :].T
+    columns = np.argsort(places)
+    for row in times:
+        row[:] = row[columns]
+    return times
+
+
 def check_pairs(cells: int) -> None:
     advice = "The default method of infer builds larger trees, and its result gives the pair times of any subset."
     check_limit("cells for a table of all pairs", cells, MAX_CELLS, advice)
