@@ -20,6 +20,9 @@ def cases(large: bool) -> Iterator[Case]:
         peer = Peer("the authors' R code, as recorded", lambda: 7.3) if usual else None
         yield Case(f"ICE-FASE, paper's method, {size}", partial(infer, method="paper"), 0.02 if usual else None, peer)
         yield Case(f"ICE-FASE, default method, {size}", infer, 0.1 if usual else None)
+        if n_types == 200:
+            few = partial(qw.study.saturation, infer(), repeats=1, rng=1)
+            yield Case(f"Saturation, 4 subsamples, {size}", few)
         if usual:
             result = infer()
             yield Case(f"Comparing two conditions, {size}", partial(qw.icefase.compare, result, result))
