@@ -59,7 +59,7 @@ def compare(first: ClincResult, second: ClincResult) -> Comparison:
 
     Returns
     -------
-    Comparison
+    qfm_widgets.clinc.Comparison
         With the tables `coupling` and `transitions`. Each has `first`, `second`, `difference`, `p` and `q`.
 
     Examples

@@ -29,7 +29,7 @@ _CURVE_POINTS = 200
 class PhylotimeResult(Barcodes):
     """How are these cells related, and when did their lineages part? A time-scaled tree for each clone.
 
-    `result["name"]` gives one clone as a result of its own. Times are in `time_unit`. The columns marked * come
+    `result["name"]` gives one clone as a result of its own. Times are in `time_unit`. The columns marked † come
     only from the default method.
 
     Attributes
@@ -37,12 +37,12 @@ class PhylotimeResult(Barcodes):
     tree : Tree
         The cells that passed the filters. Several clones are joined at a root at time 0.
     nodes : xarray.Dataset
-        Over `node`, in the tree's order: `time`; `time_low`* and `time_high`*, its 90% interval; `support`*, the
-        probability that the clade is true; `mutations`* and `expected_mutations`*, on the branch above the node.
+        Over `node`, in the tree's order: `time`; `time_low` † and `time_high` †, its 90% interval; `support` †, the
+        probability that the clade is true; `mutations` † and `expected_mutations` †, on the branch above the node.
     clones : xarray.Dataset
-        Over `clone`: `node`, its root in `tree`; `n_cells`; `n_sites`; `root_time`, with `root_time_low`* and
-        `root_time_high`*; `resolved`, the share of a binary tree's clades that its tree has; `cycle_time`*, the mean
-        cell cycle; `sampled`*, the share of living cells that were sequenced, as given or roughly estimated.
+        Over `clone`: `node`, its root in `tree`; `n_cells`; `n_sites`; `root_time`, with `root_time_low` † and
+        `root_time_high` †; `resolved`, the share of a binary tree's clades that its tree has; `cycle_time` †, the mean
+        cell cycle; `sampled` †, the share of living cells that were sequenced, as given or roughly estimated.
     sites : xarray.Dataset
         Over `site`: `rate`, per unit of time; `mutated`, a share of the cells read; `missing`, a share of the cells
         of the clones that have the site; `n_alleles`; `used`; `tape_position`, from 1, or 0 if it is on no tape.
@@ -51,7 +51,7 @@ class PhylotimeResult(Barcodes):
     editing : xarray.Dataset
         Over `period`: `start`, `end` and `pace`, the rate of editing relative to its mean.
     rate_check : xarray.Dataset
-        Over `test`*: `kind` ("type", "clone" or "clade"), `group`, `n_cells`, `relative_rate`, how fast the group
+        Over `test` †: `kind` ("type", "clone" or "clade"), `group`, `n_cells`, `relative_rate`, how fast the group
         gathered mutations compared with the other cells, and `p`, corrected for the number of groups.
     barcodes, cells
         As in `Barcodes`: every cell that was read.
@@ -188,8 +188,8 @@ class PhylotimeResult(Barcodes):
         fate_map : IceFaseResult, optional
             A fate map of these cells. Each node then gets its `state`, and `is_ice` if it is a commitment event.
         key : str, optional
-            The tree's name in `obst`, by default "phylotime". Several clones go by their own names, after "key_" if a
-            key is given.
+            The tree's name in `obst`, by default "phylotime". Several clones go by their own names, after the key and
+            an underscore if a key is given.
 
         Returns
         -------

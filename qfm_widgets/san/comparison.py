@@ -76,7 +76,7 @@ def compare(*data: TableLike, groups: list[str] | None = None, rng: RngLike = 0,
 
     Returns
     -------
-    Comparison
+    qfm_widgets.san.Comparison
         The two fits, and the `differences` between them.
 
     Examples
