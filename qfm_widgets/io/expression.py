@@ -1,6 +1,6 @@
 """A matrix of cells by genes, read a few genes at a time so that a sparse or backed one never becomes dense."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -114,8 +114,6 @@ def read_expression(source: TableLike, layer: str | None = None) -> Expression:
     """From an AnnData, or a table or labelled array with a row for each cell."""
     if isinstance(source, Expression):
         return source
-    if isinstance(source, Mapping) and all(isinstance(column, pd.Series) for column in source.values()):
-        source = pd.DataFrame(source)
     simulated = is_simulated(source)
     if (adata := as_anndata(source)) is not None:
         matrix = adata.X if layer is None else slot(adata, "layers", layer)
