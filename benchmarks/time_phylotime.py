@@ -94,6 +94,7 @@ def cases(large: bool) -> Iterator[Case]:
         run = experiment(100_000)
         yield Case("barcodes to fate map, 100,000 cells", partial(to_fate_map, run), 300)
         yield Case("write and read Newick, 100,000 leaves", lambda: qw.Tree.from_newick(run.tree.to_newick()))
+        yield Case("default tree, 300,000 cells", partial(infer, experiment(300_000).barcodes))
         return
     run, gappy = experiment(1600), experiment(1600, dropout=0.2)
     for label, data in (("", run), (", 20% missing", gappy)):

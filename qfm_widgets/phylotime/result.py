@@ -140,7 +140,7 @@ class PhylotimeResult(Barcodes):
             Over (`cell_a`, `cell_b`): the time since the common ancestor, if editing was steady. Cells of different
             clones get `total_time`.
         """
-        model = self._model(self.tree.leaf_names if cell_names is None else cell_names)
+        model = self._model(self.tree.leaf_names if cell_names is None else map(as_name, cell_names))
         times = pairs.square_times(model, np.arange(len(model.states)))
         if self.clones.sizes["clone"] > 1:
             clone = pd.Series(self._clone_of_leaves, self.tree.leaf_names).reindex(model.cell_names).to_numpy()
@@ -163,7 +163,7 @@ class PhylotimeResult(Barcodes):
             the pair alone (`pair_time`), its time in the tree (`tree_time`, NaN if a cell was left out) and the
             number of sites that both cells have (`sites`).
         """
-        model = self._model([cell_a, cell_b])
+        model = self._model([as_name(cell_a), as_name(cell_b)])
         since = np.linspace(0, 1, _CURVE_POINTS + 1)[1:]
         curve = pairs.log_likelihood(model, 0, 1, since)
         in_tree: Any = np.nan
@@ -294,7 +294,7 @@ class PhylotimeResult(Barcodes):
         return pd.Index(self.cell_names, dtype=object)
 
     def _model(self, cell_names: Iterable[str]) -> Model:
-        names = np.array([as_name(name) for name in cell_names], dtype=object)
+        names = np.array(list(cell_names), dtype=object)
         rows = self._row_of_cell.get_indexer(pd.Index(names, dtype=object))
         if (rows < 0).any() or not len(rows):
             raise InputError(f"The barcodes have no cell called {listing(names[rows < 0]) or 'nothing'}.")

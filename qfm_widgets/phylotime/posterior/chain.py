@@ -15,6 +15,7 @@ from .moves import Forest
 from .simd import WIDTH
 
 _NOVEL = 0.2  # the share of misreadings that make an allele of their own
+_CELLS_AT_ONCE = 2048  # keeps the working arrays small beside those of a large forest
 
 
 @dataclass(frozen=True)
@@ -57,26 +58,13 @@ def forest_order(parent: Ints) -> Ints:
 
 def forest_of(characters: Characters, chain: Chain) -> Forest:
     """The kernels' arrays, filled in. They share `links` and `time` with the chain."""
-    codes = characters.codes
-    cells = len(codes)
-    in_blocks = (cells, -1, WIDTH)
-    allele = np.append(allele_labels(characters, chain.priors), np.float32(1))[codes]
-
-    # A misread entry takes another cell's state, or a new allele.
-    novel = np.where((codes > 0) & (characters.share > 0), allele, 0)
-    errors = ((1 - _NOVEL) * characters.share + _NOVEL * novel) * (chain.error_rate / (1 - chain.error_rate))
-    readings = np.zeros((cells + 1, codes.shape[1] // WIDTH, 2, WIDTH), np.float32)
-    readings[:cells, :, READ] = allele.reshape(in_blocks)
-    readings[:cells, :, MISREAD] = errors.reshape(in_blocks)
-
-    below = (codes <= 0).astype(np.float32)
-    below[chain.misread] = 1
-    allele[chain.misread] = 1
-    if characters.maybe_dropout:
-        below = np.where(characters.is_silencing & (codes > 0), chain.dropout[:, None], below)
-    state = np.zeros((2 * cells, codes.shape[1] // WIDTH, likelihood.FIELDS, WIDTH), np.float32)
-    state[:cells, :, BELOW] = below.reshape(in_blocks)
-    state[:cells, :, ALLELE] = allele.reshape(in_blocks)
+    cells, slots = characters.codes.shape
+    readings = np.zeros((cells + 1, slots // WIDTH, 2, WIDTH), np.float32)
+    state = np.zeros((2 * cells, slots // WIDTH, likelihood.FIELDS, WIDTH), np.float32)
+    labels = np.append(allele_labels(characters, chain.priors), np.float32(1))
+    for start in range(0, cells, _CELLS_AT_ONCE):
+        rows = slice(start, min(start + _CELLS_AT_ONCE, cells))
+        _fill_cells(characters, chain, labels, rows, readings, state)
 
     by_character = survival(characters, chain.rates, chain.pace).astype(np.float32)
     survivals = np.ascontiguousarray(by_character[:, characters.in_slot].swapaxes(0, 1))
@@ -96,6 +84,30 @@ def forest_of(characters: Characters, chain: Chain) -> Forest:
     )
     refill(forest)
     return forest
+
+
+def _fill_cells(
+    characters: Characters, chain: Chain, labels: Floats, rows: slice, readings: Floats, state: Floats
+) -> None:
+    """Fill in some cells' rows of `readings` and `state`. `labels` (code,) is the ALLELE that stands for a code."""
+    codes = characters.codes[rows]
+    share = characters.share[rows]
+    in_blocks = (len(codes), -1, WIDTH)
+    allele = labels[codes]
+
+    # A misread entry takes another cell's state, or a new allele.
+    novel = np.where((codes > 0) & (share > 0), allele, 0)
+    errors = ((1 - _NOVEL) * share + _NOVEL * novel) * (chain.error_rate / (1 - chain.error_rate))
+    readings[rows, :, READ] = allele.reshape(in_blocks)
+    readings[rows, :, MISREAD] = errors.reshape(in_blocks)
+
+    below = (codes <= 0).astype(np.float32)
+    below[chain.misread[rows]] = 1
+    allele[chain.misread[rows]] = 1
+    if characters.maybe_dropout:
+        below = np.where(characters.is_silencing[rows] & (codes > 0), chain.dropout[rows, None], below)
+    state[rows, :, BELOW] = below.reshape(in_blocks)
+    state[rows, :, ALLELE] = allele.reshape(in_blocks)
 
 
 def refill(forest: Forest) -> None:

@@ -60,6 +60,7 @@ def refine(
         tally = Tally(thinning.barcode[thinning.kept])
         consensus, gap, draws = _sampled(run, tally)
         forest, support = _without_guesses(run, _polished(run, tally, consensus))
+        del tally  # it holds every clade of every draw
         fit, _ = dated(run, _DATE, forest)
     fit = replace(fit, nodes={"support": support, **fit.nodes})
 
