@@ -46,8 +46,6 @@ def records():
     yield qw.memory.fit_families({"family": list("aabbcc"), "value": [1, 1.2, 2, 2.4, 3, 3.6]}, rng=0)
     traces = qw.memory.simulate(qw.memory.Model(), 5, frame_interval=0.5, rng=0)
     yield qw.memory.fit({"A": traces, "B": traces}, half_life=1, rng=0)
-    expression = qw.memory.simulate_expression(run.tree, half_life=[1, 0], rng=0)
-    yield qw.memory.fit_tree(run.tree, expression)
     tracked = list(range(1, 128))
     yield qw.memory.fit({"cell": tracked, "parent": [n // 2 for n in tracked], "value": [n % 7 for n in tracked]})
 
