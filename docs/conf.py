@@ -23,6 +23,7 @@ html_title = "qfm-widgets"
 html_css_files = ["manual.css"]
 html_static_path = ["style"]
 
+GUIDES = [*ANALYSES, "expression"]
 FIRST_EXAMPLE = re.compile(r"^```python\n(.*?)^```\n", re.DOTALL | re.MULTILINE)
 PAGE_LINK = re.compile(r"\]\(([\w/-]+)\.md\)")
 
@@ -30,7 +31,7 @@ PAGE_LINK = re.compile(r"\]\(([\w/-]+)\.md\)")
 def show_example_live(app, page, source):
     """Run a guide's first example, and put the widget that it makes under it."""
     example = FIRST_EXAMPLE.search(source[0])
-    if page not in ANALYSES or example is None:
+    if page not in GUIDES or example is None:
         return
     report = Path(app.outdir, "live", f"{page}.html")
     report.parent.mkdir(parents=True, exist_ok=True)
@@ -40,7 +41,7 @@ def show_example_live(app, page, source):
         widgets = [value for value in names.values() if isinstance(value, AnalysisWidget)]
         if not widgets:
             raise ValueError(f"The first example of {page}.md makes no widget.")
-        qw.report(widgets[-1], report, title=ANALYSES[page].title)
+        qw.report(widgets[-1], report, title="The example")
     frame = f'\n<iframe class="live-widget" title="The example\'s widget" src="live/{page}.html"></iframe>\n'
     source[0] = source[0][: example.end()] + frame + source[0][example.end() :]
 

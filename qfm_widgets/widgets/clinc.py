@@ -179,7 +179,8 @@ class ClincWidget(AnalysisWidget):
             caption = "Choose a column under Split by, to follow the clones across its groups and to compare two."
             if len(_splits(groups)) == 1:
                 caption = "These clones have no times, conditions or animals. A sample sheet (samples=) gives them."
-            return View([table_panel("Groups", caption, pd.DataFrame({"Group": []}))])
+            whole = {"Group": ["all clones"], "Result": [groups.summary()], "Hierarchy": [groups.tree.to_newick()]}
+            return View([table_panel("Groups", caption, pd.DataFrame(whole))])
         evidence = [result.evidence for result in groups.groups.values()]
         courses = self.memo("courses", [groups.settings["by"], *evidence], lambda: charts.course_panel(groups))
         if state.against not in groups.groups or not len(groups[state.against].moments.resampled):
