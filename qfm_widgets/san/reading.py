@@ -195,7 +195,7 @@ def read_rdata(path: str | os.PathLike[str]) -> tuple[pd.DataFrame, pd.DataFrame
 
     Examples
     --------
-    >>> reads, sizes, sequencing = read_rdata("esk2020.RData")  # doctest: +SKIP
+    ``reads, sizes, sequencing = read_rdata("esk2020.RData")``
     """
     tables = _sanjar_tables(path)
     if tables is None:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from ..core import InputError
+from ..core import Floats, InputError
 from ..icefase import IceFaseResult
 from ..icefase.ice import sister_shares
 from ..tree import FateMap, children_of
 
-_MOST_DEATH = 0.4
+_DEATHS = np.linspace(0, 0.4, 401)  # the shares of cells that may die in each cycle
 _MOST_DOUBLINGS, _MOST_CELLS = 30, 1e8  # so that a wild estimate from a poor pilot still gives a map that can grow
 _LEAST_CELLS = 2  # to each daughter state
 
@@ -65,13 +65,22 @@ def fate_map_of(pilot: IceFaseResult) -> FateMap:
             if state and lasts < cycles * typical / 2:  # it would have to divide more than twice as fast as is typical
                 cycles = math.floor(2 * lasts / typical)
             cycle = lasts / cycles if cycles and lasts else typical
-            death = min(max(1 - 2 ** (doublings / cycles - 1), 0), _MOST_DEATH) if cycles else 0.0
+            closest = np.argmin(np.abs(np.log(_survivors(mothers[state], cycles, _DEATHS) / wanted)))
+            death = float(_DEATHS[closest])
             time = born[state] + cycles * cycle
             row |= {"commitment_time": time, "doubling_time": cycle, "death": death}
             born[daughters] = time + cycle
-            mothers[daughters] = mothers[state] * (2 * (1 - death)) ** (cycles + 1) * share[daughters]
+            mothers[daughters] = _survivors(mothers[state], cycles + 1, _DEATHS)[closest] * share[daughters]
         rows.append(row)
     return FateMap.from_rows(rows, sampling_time=max(end, born.max()), time_unit=pilot.time_unit)
+
+
+def _survivors(mothers: float, cycles: int, deaths: Floats) -> Floats:
+    """The cells after so many cycles, for each of `deaths`. As in the simulator, only whole cells die."""
+    cells = np.full(len(deaths), mothers)
+    for _ in range(cycles):
+        cells = 2 * cells - np.floor(2 * cells * deaths)
+    return cells
 
 
 def _typical_cycle(pilot: IceFaseResult) -> float:

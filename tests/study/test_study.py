@@ -85,7 +85,7 @@ def test_a_pilot_gives_a_map_with_its_own_times_and_sizes():
     pilot = qw.icefase.infer(qw.datasets.example("fatemap"))
     truth = qw.fatemap.truth(qw.study.fate_map_of(pilot)).sel(state=pilot.states["state"])
     np.testing.assert_allclose(truth["commitment_time"], pilot.states["commitment_time"], atol=0.05)
-    np.testing.assert_allclose(truth["population_size"], pilot.states["population_size"], rtol=0.35)
+    np.testing.assert_allclose(truth["population_size"], pilot.states["population_size"], rtol=0.1)
     assert (
         qw.study.plan(pilot, cells_per_type=60, sites=1, repeats=1, most_repeats=1, method="true tree", rng=0)["clades"]
         == 1
