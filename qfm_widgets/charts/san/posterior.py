@@ -58,7 +58,8 @@ def _marginals() -> Any:
     )
     tips = [alt.Tooltip("rate:N", title="Rate"), alt.Tooltip("now:Q", title="Present value", format=".3~r")]
     posterior = layer("Posterior").mark_area(interpolate="step-after", opacity=0.85).encode(x=x, y=y, tooltip=tips)
-    prior = layer("Prior").mark_line(strokeWidth=1.5).encode(x=x, y="prior:Q")
+    # The axis follows the posterior, and the prior of counted clones is far higher near zero.
+    prior = layer("Prior").mark_line(strokeWidth=1.5, clip=True).encode(x=x, y="prior:Q")
     now = layer("Present value").transform_filter("datum.x === 0").mark_rule(strokeWidth=1.5).encode(x="now:Q")
     facets = (posterior + prior + now).facet(in_order("rate"), columns=3)
     return facets.resolve_scale(x="independent", y="independent")
