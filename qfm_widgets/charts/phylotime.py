@@ -13,6 +13,7 @@ from .theme import BLUE, INK, MUTED, ORANGE, SEQUENTIAL, colour_scale
 MOST_PAIR_CELLS = 48
 _INTERVAL_DROP = 1.92  # half of chi-square's 95% point
 _LOWEST_SHOWN = -25
+_LEAST_ESTIMATED_SHARE = 0.001  # a smaller estimate can be off by many powers of ten
 
 
 def pair_matrix(result: PhylotimeResult, cells: Sequence[str]) -> Panel:
@@ -35,7 +36,7 @@ def pair_matrix(result: PhylotimeResult, cells: Sequence[str]) -> Panel:
 
 
 def _pair_matrix(unit: str) -> alt.Chart:
-    title = f"Time since the common ancestor ({unit})"
+    title = ["Time since the common ancestor", f"({unit})"]
     bare = alt.Axis(labels=False, ticks=False, domain=False)
     return (
         chart("pairs")
@@ -117,19 +118,29 @@ def fit_panels(result: PhylotimeResult) -> list[Panel]:
     source = "As given" if is_given else "Fitted" if result.editing.sizes["period"] > 1 else "Taken as steady"
     caption = f"{source}."
     if "cycle_time" in result.clones:
-        largest = result.clones.isel(clone=int(result.clones["n_cells"].to_numpy().argmax()))
-        percent = float(f"{100 * float(largest['sampled']):.2g}")
-        share = f"{'roughly ' if result.settings['sampled'] is None else ''}{percent:g}%"
-        cycle = f"{float(largest['cycle_time']):.2g} ({result.time_unit})"
-        caption += f" The cell cycle lasts about {cycle}, and {share} of the living cells were sampled."
-    headers = {"kind": "Kind", "group": "Group", "n_cells": "Cells", "relative_rate": "Relative rate", "p": "p"}
-    check = result.rate_check.to_dataframe().sort_values("p", kind="stable").rename(columns=headers)
+        caption += f" {_growth_words(result)}"
+    headers = {"kind": "Kind", "relative_rate": "Relative rate", "p": "p", "n_cells": "Cells", "group": "Group"}
+    # A clade's name is long, so it comes last, where it cannot push the figures out of sight.
+    check = result.rate_check.to_dataframe().sort_values("p", kind="stable")[list(headers)].rename(columns=headers)
     how = "How fast a group's cells gathered mutations, compared with the others. A small p says that one rate misfits."
     periods = {"periods": result.editing.to_dataframe()}
     return [
         Panel("Pace of editing", caption, _pace, periods, (result.time_unit,), span=0.42, height=260),
         table_panel("Check of the rates", how, check, span=0.58, height=320),
     ]
+
+
+def _growth_words(result: PhylotimeResult) -> str:
+    """The cell cycle and the share sampled, of the largest clone."""
+    largest = result.clones.isel(clone=int(result.clones["n_cells"].to_numpy().argmax()))
+    sampled = float(largest["sampled"])
+    is_estimated = result.settings["sampled"] is None
+    if is_estimated and sampled < _LEAST_ESTIMATED_SHARE:
+        return "Too few of the living cells were sampled to tell their share or their cycle. Give the share if known."
+    percent = float(f"{100 * sampled:.2g}")
+    share = f"{'roughly ' if is_estimated else ''}{percent:g}%"
+    cycle = f"{float(largest['cycle_time']):.2g} ({result.time_unit})"
+    return f"The cell cycle lasts about {cycle}, and {share} of the living cells were sampled."
 
 
 def _pace(time_unit: str) -> alt.Chart:

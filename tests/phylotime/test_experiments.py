@@ -1,10 +1,13 @@
 """Many clones, identical cells, tapes, editing that varies, and quality control."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import qfm_widgets as qw
+from qfm_widgets.charts.phylotime import fit_panels
 from qfm_widgets.phylotime import date, impute, infer, read
 from qfm_widgets.phylotime.posterior import identical
 from qfm_widgets.phylotime.posterior.cycle import fitted_cycle
@@ -215,3 +218,10 @@ def test_the_filmed_colonies(shared):
 def test_a_row_with_no_count_is_noted():
     data = read(ROWS.assign(UMI=ROWS["UMI"].mask(ROWS.index == 0)))
     assert "1 row has no 'UMI', taken as 0." in data.notes
+
+
+def test_a_tiny_share_sampled_is_quoted_only_if_it_was_given():
+    given = fitted(simulate(cells_per_type=10), sampled=1e-6)
+    estimated = replace(given, settings={**given.settings, "sampled": None})
+    assert "0.0001% of the living cells" in fit_panels(given)[0].caption
+    assert "%" not in fit_panels(estimated)[0].caption
