@@ -39,7 +39,7 @@ def _on_types(result: ClincResult) -> Iterator[Note]:
         yield caution(
             "progenitor",
             f"Looks like a progenitor, being found in most clones of most other types: {listing(names)}. {placed} "
-            "Leave it out with include=.",
+            "Untick it under Cell types, or leave it out with include=.",
         )
     if names := result.evidence.uncoupled:
         yield caution(

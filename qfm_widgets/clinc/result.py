@@ -145,6 +145,11 @@ class ClincResult(Result):
         """The triples, as numbers of types in `hierarchy`."""
         return np.column_stack([pd.Index(self.moments.types).get_indexer(self.triples[c].values) for c in "ijk"])
 
+    @property
+    def is_tested(self) -> Bools:
+        """For each triple, whether it was tested: none of its types stands apart."""
+        return np.count_nonzero(self.evidence.apart[self.triple_types], axis=1) == 0
+
     def predictions(self) -> xr.DataArray:
         """Whether each transition predicts a violation of each triple, in the direction of its difference."""
         return xr.DataArray(templates(self.hierarchy, self.edges, self.triple_types) > 0, dims=("transition", "triple"))
@@ -175,7 +180,10 @@ class ClincResult(Result):
     def summary(self) -> str:
         violated = self.triples["violated"].values
         count = self.transitions.sizes["transition"]
-        text = f"{self.moments.summary()}; {violated.sum():,} of {len(violated):,} triples violated"
+        if not self.is_tested.any():
+            return f"{self.moments.summary()}; too few coupled types to test a triple"
+        tested = counted(int(self.is_tested.sum()), "triple")
+        text = f"{self.moments.summary()}; {violated.sum():,} of {tested} violated"
         if violated.any() or count:
             explained = self.triples["explained"].values.sum()
             text += f", {explained:,} explained by {counted(count, 'transition')}"

@@ -161,6 +161,7 @@ def test_the_macaques_cd16_nk_cells_stand_apart(shared):
     assert list(months) == ["6", "9.5", "12", "20"]
     for result in months.groups.values():
         assert result.evidence.uncoupled == ("NK_16",)
+        assert "of 4 triples violated" in result.summary()  # the six with NK_16 are not tested
         assert "B+Gr+NK_56+T" in resolved(result)
         assert not any(
             "NK_16" in name for name in [*result.transitions.source.values, *result.transitions.target.values]
@@ -184,3 +185,8 @@ def test_a_list_of_tables_can_be_grouped_by_animal():
     animals = [qw.clinc.simulate(qw.clinc.Process("((A,B),(C,D));"), 300, rng=seed) for seed in range(2)]
     groups = qw.clinc.infer(animals, by="animal", resamples=20)
     assert groups["2"].counts.matrix.sum() == animals[1].to_numpy().sum()
+
+
+def test_uncoupled_types_do_not_pass_for_a_tree_with_no_violation(shared):
+    result = clinc.infer(shared / "real/larry/weinreb_barcodes_lsk.csv")
+    assert result.summary().endswith("too few coupled types to test a triple")

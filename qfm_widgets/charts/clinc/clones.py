@@ -53,14 +53,14 @@ def _clones() -> alt.Chart:
             y=alt.Y("type:N", title=None, sort=alt.EncodingSortField("row", "min"), axis=names).scale(
                 paddingInner=0.08
             ),
-            color=alt.Color("cells:Q", title="Cells")
+            color=alt.Color("cells:Q", title="Count")
             .scale(type="log", scheme=SEQUENTIAL, nice=False)
             .legend(format="~s", tickCount=3),
             opacity=emphasis(),
             tooltip=[
                 alt.Tooltip("pick:N", title="Clone"),
                 alt.Tooltip("type:N", title="Cell type"),
-                alt.Tooltip("cells:Q", title="Cells", format=",.6~g"),
+                alt.Tooltip("cells:Q", title="Count", format=",.6~g"),
             ],
         )
     )
@@ -71,7 +71,7 @@ def influence_table(result: ClincResult) -> Panel:
     rows = {
         "pick": table.index,
         "Clone": table.index,
-        "Cells": table["cells"],
+        "Count": table["cells"],
         "Share of the noise": table["variance_share"].map("{:.1%}".format),
         "Largest shift in z": table["largest_shift"].round(2),
         "Changes the tree": table["changes_tree"],

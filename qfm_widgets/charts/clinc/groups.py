@@ -26,11 +26,11 @@ def _courses(by: str) -> alt.TopLevelMixin:
     order = alt.EncodingSortField("place", "min")
     clones = alt.Chart().encode(
         x=alt.X("group:N", title=by, sort=order).axis(labelAngle=0, labelOverlap="greedy", labelLimit=60),
-        y=alt.Y("share:Q", title="Share of the type").axis(format=".2~%", tickCount=4),
+        y=alt.Y("share:Q", title="Share of the type").axis(format=".2~p", tickCount=4),
         color=alt.Color("colour:N", scale=None),
         detail="pick:N",
         opacity=emphasis(),
-        tooltip=[alt.Tooltip("pick:N", title="Clone"), alt.Tooltip("share:Q", title="Share", format=".2%")],
+        tooltip=[alt.Tooltip("pick:N", title="Clone"), alt.Tooltip("share:Q", title="Share", format=".3~p")],
     )
     return (
         alt.layer(clones.mark_line(), clones.mark_point(filled=True), data=alt.NamedData("rows"))

@@ -10,7 +10,7 @@ import pandas as pd
 from ...clinc import ClincResult, Process
 from ...clinc.transitions import MAX_COST
 from ..heat_map import heat_map, matrix_tables, off_diagonal
-from ..panel import Panel
+from ..panel import Panel, table_panel
 from ..theme import DIVERGING, SEQUENTIAL
 from .names import node_labels, pair_name, plot_height, transition_name
 
@@ -69,6 +69,9 @@ def fingerprint_panel(process: Process) -> Panel:
 def cost_panel(result: ClincResult) -> Panel:
     tree = result.hierarchy
     cost = result.costs.values.T
+    if np.isnan(cost).all():
+        nothing = pd.DataFrame(columns=["Source", "Target", "Cost"])
+        return table_panel("Costs of transitions", "No transition can be tested on this tree.", nothing, span=0.5)
     chosen = np.zeros(cost.shape, dtype=bool)
     for source, target in result.edges:
         chosen[target, source] = True

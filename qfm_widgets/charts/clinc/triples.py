@@ -19,7 +19,7 @@ _STATUS = {"symmetric": MUTED, "explained violation": BLUE, "other violation": O
 def _drawn(result: ClincResult) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The triples with the largest z-scores, which come last so that they are drawn on top."""
     rows = np.argsort(result.triples["z"].values, kind="stable")
-    is_tested = np.count_nonzero(result.evidence.apart[result.triple_types[rows]], axis=1) == 0
+    is_tested = result.is_tested[rows]
     rows = (rows[is_tested] if is_tested.any() else rows)[-_MOST_TRIPLES:]
     table = {str(name): column.values[rows] for name, column in result.triples.items()}
     table |= {name: table[name].astype(object) for name in "ijk"}
@@ -35,7 +35,9 @@ def triple_panel(result: ClincResult) -> Panel:
         "diagonal": pd.DataFrame(dict.fromkeys(["c_ik", "c_jk"], (points["c_ik"].min(), points["c_jk"].max()))),
     }
     caption = "A point is two related types i and j, and an outsider k. On a true tree it lies on the diagonal."
-    if result.evidence.apart.any():
+    if not result.is_tested.any():
+        caption += " None of these was tested, because too few types are coupled."
+    elif result.evidence.apart.any():
         caption += " Types that stand apart are not tested."
     if len(rows) == _MOST_TRIPLES < result.triples.sizes["triple"]:
         caption += f" The {len(rows):,} least symmetric are drawn."
