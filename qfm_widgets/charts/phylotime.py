@@ -138,9 +138,13 @@ def _growth_words(result: PhylotimeResult) -> str:
     if is_estimated and sampled < _LEAST_ESTIMATED_SHARE:
         return "Too few of the living cells were sampled to tell their share or their cycle. Give the share if known."
     percent = float(f"{100 * sampled:.2g}")
-    share = f"{'roughly ' if is_estimated else ''}{percent:g}%"
     cycle = f"{float(largest['cycle_time']):.2g} ({result.time_unit})"
-    return f"The cell cycle lasts about {cycle}, and {share} of the living cells were sampled."
+    if is_estimated:
+        return (
+            f"The fit took a cell cycle of {cycle}, with {percent:g}% of the living cells sampled. "
+            "Both are guessed from the tree and can be far off, so give the share if known."
+        )
+    return f"The cell cycle lasts about {cycle}, and {percent:g}% of the living cells were sampled."
 
 
 def _pace(time_unit: str) -> alt.Chart:
