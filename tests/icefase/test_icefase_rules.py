@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qfm_widgets as qw
+from qfm_widgets.icefase.coalescent.preference import Preferences
 from qfm_widgets.icefase.fase import separations
 from qfm_widgets.icefase.lineage import Lineage
 
@@ -167,3 +168,12 @@ def test_a_new_cutoff_keeps_the_search_and_other_types_do_not():
     assert vars(merged)["_search"] is vars(first)["_search"]
     assert merged.identical(qw.icefase.infer(replace(first), cutoff=0.5, include=first.all_types))
     assert qw.icefase.infer(first, include=first.all_types[:3]).topology.n_leaves == 3
+
+
+def test_no_preference_exceeds_the_bound_that_screens_them():
+    random = np.random.default_rng(0)
+    preferences = Preferences(random.poisson(0.5, (5, 5, 24)).astype(float), random.lognormal(0, 2, (5, 5, 24)))
+    triples = list(itertools.permutations(range(5), 3))
+    scores = np.array([preferences.z(*triple) for triple in triples])
+    assert scores.max() > 3
+    assert (scores <= [preferences.highest_z(favoured)[chooser] for chooser, favoured, _ in triples]).all()

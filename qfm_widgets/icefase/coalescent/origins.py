@@ -46,15 +46,19 @@ class Symmetry:
     def _tests(self) -> int:
         return 2 * len(self.types) * (len(self.types) - 1)
 
+    @property
+    def _least_z(self) -> float:
+        return float(-ndtri(ALPHA / self._tests) * np.sqrt(self.dispersion))
+
     def _scores(self, preferences: Preferences, kind: int, pairs: Ints) -> Floats:
-        least = -ndtri(ALPHA / self._tests) * np.sqrt(self.dispersion)
-        return shared_preferences(preferences.joins, preferences.chances, kind, pairs, least) / np.sqrt(self.dispersion)
+        scores = shared_preferences(preferences.joins, preferences.chances, kind, pairs, self._least_z)
+        return scores / np.sqrt(self.dispersion)
 
     def mixed_types(self, topology: Tree) -> list[str]:
         """The types that seem to have two origins, the clearest first."""
         members = _members(topology, self.types)
         nodes = np.arange(len(members))
-        unrelated = _unrelated(topology)
+        unrelated = topology.end[:, None] <= nodes
         found: list[str] = []
         while True:
             preferences = self.by_type.grouped(members)
@@ -62,9 +66,11 @@ class Symmetry:
             for leaf in topology.leaves:
                 checkpoint()
                 above = (nodes <= leaf) & (leaf < topology.end)
-                scores = self._scores(preferences, leaf, unrelated[~above[unrelated].any(axis=1)])
+                may_prefer = ~above & (preferences.highest_z(leaf) > self._least_z)
+                pairs = np.argwhere(unrelated & may_prefer[:, None] & may_prefer)
+                scores = self._scores(preferences, leaf, np.ascontiguousarray(pairs))
                 # A second origin also makes its two sources look mixed, but towards fewer clades.
-                explained.append((scores.min(axis=1) ** 2).sum())
+                explained.append((np.minimum(*scores.T) ** 2).sum())
             if not max(explained):
                 return found
             found.append(topology.leaf_names[np.argmax(explained)])

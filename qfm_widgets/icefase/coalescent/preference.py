@@ -5,6 +5,7 @@ part: it is half of each of its two daughters.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -32,6 +33,16 @@ class Preferences:
             return np.ascontiguousarray((members @ table.transpose(2, 0, 1) @ members.T).transpose(1, 2, 0))
 
         return Preferences(summed(self.joins), summed(self.chances))
+
+    @cached_property
+    def _best_chances(self) -> Floats:
+        """(group, period): of joining any one group."""
+        return self.chances.max(axis=1)
+
+    def highest_z(self, favoured: int) -> Floats:
+        """For each group that chooses, a bound on its `z` against any other, from the log-sum inequality."""
+        odds_against = self._best_chances / np.maximum(self.chances[:, favoured], 1e-200)
+        return np.sqrt(2 * (self.joins[:, favoured] * np.log1p(odds_against)).sum(axis=1))
 
     def z(self, chooser: int, favoured: int, other: int) -> float:
         return preference_z(self.joins[chooser], self.chances[chooser], favoured, other, 0.0)
