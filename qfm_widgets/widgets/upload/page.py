@@ -48,7 +48,7 @@ class Page(ipywidgets.VBox):
                 wrapping(self.options[name] for name in entry.asks),
                 ipywidgets.Accordion([more], titles=["More options"]),
                 self.receipt,
-                self._button("Analyse", self.analyse),
+                self._button("Analyse", self.analyse, self.message),
                 self.message,
                 self._age,
                 self._results,
@@ -67,7 +67,10 @@ class Page(ipywidgets.VBox):
         self.widget = opened
         self.fate_map = None
         self._age.value = ""
-        onward = [self._button("Go on to a fate map", self.go_on)] if self.entry.word == "phylotime" else []
+        onward = []
+        if self.entry.word == "phylotime":
+            message = ipywidgets.HTML()  # the page's own is out of sight, above the tree
+            onward = [self._button("Go on to a fate map", self.go_on, message), message]
         self._results.children = [opened, *onward]
 
     def go_on(self) -> None:
@@ -104,7 +107,7 @@ class Page(ipywidgets.VBox):
         self._mark_old()
         self._checked = None
         self.receipt.value = ""
-        with self._reporting("Reading"):
+        with self._reporting("Reading", self.message):
             if self.files[self._files_of_reader[0]].path:
                 self._checked = checked = self._read()
                 notes = [self._in_words(note) for note in cautions_first(getattr(checked, "notes", ()))]
@@ -122,9 +125,9 @@ class Page(ipywidgets.VBox):
         labels = {name: field.file.label for name, field in self.files.items()}
         return in_the_forms_words(text, labels | {name: option.label for name, option in options.items()})
 
-    def _button(self, label: str, act: Callable[[], None]) -> ipywidgets.Button:
+    def _button(self, label: str, act: Callable[[], None], message: ipywidgets.HTML) -> ipywidgets.Button:
         def pressed(_: Any) -> None:
-            with self._reporting("Working"):
+            with self._reporting("Working", message):
                 act()
 
         button = ipywidgets.Button(description=label, button_style="primary", layout={"width": "190px"})
@@ -132,11 +135,11 @@ class Page(ipywidgets.VBox):
         return button
 
     @contextmanager
-    def _reporting(self, label: str) -> Iterator[None]:
+    def _reporting(self, label: str, message: ipywidgets.HTML) -> Iterator[None]:
         """Show progress, and then any error: the page is the only place where the user would see it."""
 
         def on_progress(label: str, fraction: float | None) -> None:
-            self.message.value = html.escape(label) + ("…" if fraction is None else f"… {fraction:.0%}")
+            message.value = html.escape(label) + ("…" if fraction is None else f"… {fraction:.0%}")
 
         on_progress(label, None)
         try:
@@ -144,6 +147,6 @@ class Page(ipywidgets.VBox):
                 yield
         except Exception as error:
             text = self._in_words(str(error)) if isinstance(error, InputError) else f"Something went wrong: {error!r}"
-            self.message.value = f'<p role="alert" style="line-height:1.4"><b>{html.escape(text)}</b></p>'
+            message.value = f'<p role="alert" style="line-height:1.4"><b>{html.escape(text)}</b></p>'
         else:
-            self.message.value = ""
+            message.value = ""
