@@ -212,3 +212,23 @@ def test_regrafting_in_a_ladder_leaves_every_ancestor_up_to_date():
     updated = forest.state[:, :, [BELOW, ALLELE]]
     refill(forest)
     np.testing.assert_allclose(updated, forest.state[:, :, [BELOW, ALLELE]], rtol=1e-5)
+
+
+def test_the_consensus_does_not_depend_on_when_the_draws_are_counted(start, monkeypatch):
+    _, chain, forest = start
+    rng = np.random.default_rng(1)
+    draws = []
+    for turn in range(50):
+        moves.regraft(forest, chain.group, ALL_NODES, 14.0, 1.0, rng)
+        draws.append(draw_of(chain)._replace(chain=turn % 2))
+
+    def consensus():
+        tally = Tally(np.arange(4))
+        for draw in draws:
+            tally.add(draw)
+        tree, support, _ = tally.best()
+        return tree.parent.tolist(), tree.time.tolist(), support.tolist()
+
+    at_the_end = consensus()
+    monkeypatch.setattr("qfm_widgets.phylotime.posterior.consensus._MOST_WAITING", 12)
+    assert consensus() == at_the_end

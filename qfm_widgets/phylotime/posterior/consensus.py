@@ -8,15 +8,33 @@ import pandas as pd
 from ...core import Bools, Floats, Ints, checkpoint, kernel, stream
 from ...tree import Tree
 from .chain import forest_order
-from .rounds import Draw
+from .rounds import CHAINS, Draw
 
 _UNUSED = -2
+_MOST_WAITING = 1_000_000  # divisions that are kept draw by draw, before they are counted
 
 
 class Consensus(NamedTuple):
     forest: Tree  # of binary trees, at the clades' mean times; a leaf's name is its cell's row
     support: Floats  # (chain, node)
     parts_identical: Bools  # (node,): whether the clade holds some cells of a barcode and not others
+
+
+class _Splits(NamedTuple):
+    """Ways in which clades divide."""
+
+    keys: Ints
+    child_keys: Ints  # of one of the two parts
+    sizes: Ints
+
+
+class _Divisions(NamedTuple):
+    """Those of one draw."""
+
+    chain: int
+    splits: _Splits
+    parted: Bools
+    times: Floats
 
 
 class Tally:
@@ -29,13 +47,14 @@ class Tally:
         totals = np.zeros(barcode.max() + 1, np.uint64)
         np.add.at(totals, barcode, self._cell_keys)
         self._balances = self._cell_keys * np.bincount(barcode).astype(np.uint64)[barcode] - totals[barcode]
-        # For each draw, over its divisions:
-        self._keys: list[Ints] = []
-        self._child_keys: list[Ints] = []
-        self._sizes: list[Ints] = []
-        self._parted: list[Bools] = []
-        self._times: list[Floats] = []
-        self._chains: list[int] = []
+        self._waiting: list[_Divisions] = []
+        # Over the distinct clades, in order of appearance after the cells:
+        self._known = self._cell_keys
+        self._counts = np.zeros((CHAINS, len(barcode)), np.int32)
+        self._time_sums = np.zeros(len(barcode))
+        self._parted = np.zeros(len(barcode), bool)
+        self._splits = _Splits(np.empty(0, np.uint64), np.empty(0, np.uint64), np.empty(0, np.int32))
+        self._last_splits = self._splits
         self._root_keys = np.empty(0, np.uint64)
 
     def add(self, draw: Draw) -> None:
@@ -46,45 +65,54 @@ class Tally:
         _sum_up(draw.parent, forest_order(draw.parent), sums, child)
         keys, balances, sizes = sums.T
         divisions = cells + np.flatnonzero(draw.parent[cells:] >= 0)
-        self._keys.append(keys[divisions])
-        self._child_keys.append(keys[child[divisions]])
-        self._sizes.append(sizes[divisions].astype(np.int32))
-        self._parted.append(balances[divisions] != 0)
-        self._times.append(draw.time[divisions])
-        self._chains.append(draw.chain)
+        self._last_splits = _Splits(keys[divisions], keys[child[divisions]], sizes[divisions].astype(np.int32))
+        self._waiting.append(_Divisions(draw.chain, self._last_splits, balances[divisions] != 0, draw.time[divisions]))
         self._root_keys = keys[draw.parent < 0]
+        if len(self._waiting) * cells >= _MOST_WAITING:
+            self._count_waiting()
+
+    def _count_waiting(self) -> None:
+        """Draws share most of their clades, so counts take far less memory than the draws."""
+        cells = len(self._cell_keys)
+        before = len(self._known)
+        splits_of_draws = [draw.splits for draw in self._waiting]
+        numbers, self._known = pd.factorize(np.concatenate([self._known, *(each.keys for each in splits_of_draws)]))
+        added = (0, len(self._known) - before)
+        self._counts = np.pad(self._counts, ((0, 0), added))
+        self._time_sums = np.pad(self._time_sums, added)
+        self._parted = np.pad(self._parted, added)
+        for draw, clades in zip(self._waiting, np.split(numbers[before:], len(self._waiting)), strict=True):
+            self._counts[draw.chain, :cells] += 1
+            self._counts[draw.chain, clades] += 1
+            self._time_sums[clades] += draw.times
+            self._parted[clades] = draw.parted
+        checkpoint()
+
+        keys, child_keys, sizes = map(np.concatenate, zip(self._splits, *splits_of_draws, strict=True))
+        is_first = ~pd.Index(keys * np.uint64(3) + child_keys).duplicated()
+        self._splits = _Splits(keys[is_first], child_keys[is_first], sizes[is_first])
+        self._waiting = []
 
     def best(self, last_only: bool = False) -> Consensus:
         """The best forest; with `last_only`, that of the last draw, with the support of all."""
-        cells = len(self._cell_keys)
-        keys = np.concatenate(self._keys)
-        clade, distinct = pd.factorize(np.concatenate([self._cell_keys, keys]))
-        clade = clade[cells:]
-        known = pd.Index(distinct)
-        checkpoint()
+        if self._waiting:
+            self._count_waiting()
+        known = pd.Index(self._known)
+        counts = self._counts[self._counts[:, 0] > 0]  # of the chains that gave draws, since each draw has cell 0
+        support = counts / counts[:, :1]
+        time = self._time_sums / counts.sum(axis=0)
+        time[: len(self._cell_keys)] = 1
+        parted = self._parted
 
-        chains = np.array(self._chains)
-        by_draw = clade.reshape(len(chains), -1)
-        counts = np.array([np.bincount(by_draw[chains == c].ravel(), minlength=len(known)) for c in np.unique(chains)])
-        counts[:, :cells] = np.bincount(chains)[:, None]
-        support = counts / np.bincount(chains)[:, None]
-        time = np.bincount(clade, np.concatenate(self._times), len(known)) / counts.sum(axis=0)
-        time[:cells] = 1
-        parted = np.zeros(len(known), bool)
-        parted[clade] = np.concatenate(self._parted)
-
-        child_keys = np.concatenate(self._child_keys)
-        if last_only:
-            splits = np.arange(len(keys) - len(self._keys[-1]), len(keys))
-        else:
-            splits = np.flatnonzero(~pd.Index(keys * np.uint64(3) + child_keys).duplicated())
-        splits = splits[np.argsort(np.concatenate(self._sizes)[splits], kind="stable")]
-        left = known.get_indexer(child_keys[splits])
-        right = known.get_indexer(keys[splits] - child_keys[splits])
+        splits = self._last_splits if last_only else self._splits
+        by_size = np.argsort(splits.sizes, kind="stable")
+        clade = known.get_indexer(splits.keys[by_size])
+        left = known.get_indexer(splits.child_keys[by_size])
+        right = known.get_indexer((splits.keys - splits.child_keys)[by_size])
         parent = np.full(len(known), _UNUSED)
         roots = known.get_indexer(self._root_keys)
         parent[roots] = -1
-        _choose(clade[splits], left, right, np.where(parted, 0, support.mean(axis=0)), parent, time)
+        _choose(clade, left, right, np.where(parted, 0, support.mean(axis=0)), parent, time)
 
         used = np.append(roots, np.flatnonzero(parent >= 0))
         parents = pd.Index(used).get_indexer(parent[used]) + 1
