@@ -111,7 +111,7 @@ def edges(runs):
             replaced[parents[target], target] *= 1 - share
             ranked = hspc.rank_edges(hspc.fit(sampled(random, sizes, replaced, design=design), believed))
             is_true = (ranked["source"] == f"c{source}") & (ranked["target"] == f"c{target}")
-            is_claimed = ranked["verdict"] == "supported"
+            is_claimed = ranked["verdict"].isin(["supported", "eases a misfit"])
             row = {"design": name, "bypass": share, "ranked first": is_true[0], "any edge claimed": is_claimed.any()}
             row["claimed without it"] = is_claimed.any() and not is_claimed[is_true].any()
             rows.append(row | {"limit holds": ranked["inflow_share_upper"][is_true].item() >= share})

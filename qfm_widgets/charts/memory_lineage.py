@@ -57,8 +57,8 @@ def how_long(persistence: xr.Dataset) -> str:
     if np.isinf(low):
         return "No loss of memory is seen."
     if np.isinf(high):
-        return f"Memory lasts at least {low:.1f} generations; the film is too short to see it end."
-    return f"Memory lasts {estimate:.1f} generations (90% interval {low:.1f} to {high:.1f})."
+        return f"The film is too short to see memory end. At the pace seen, it lasts {low:.1f} generations or more."
+    return f"At the pace seen, memory lasts {estimate:.1f} generations (90% interval {low:.1f} to {high:.1f})."
 
 
 def trees_panel(lineage: Lineage) -> Panel:

@@ -72,7 +72,7 @@ def infer(
     timed : bool
         Vouch that the branch lengths are times, although the tips are far from level.
     time_unit : str, optional
-        The name of the tree's unit of time; by default its own, or "day".
+        The name of the tree's unit of time; by default its own. A bare tree names none.
     columns : dict, optional
         Your headers for the roles `cell` and `type`.
     rng : int or numpy.random.Generator

@@ -17,6 +17,8 @@ from ..tree import Tree, TreeLike, as_tree
 from .draws import Draws
 from .result import IceFaseResult
 
+NO_UNIT = "tree's unit"  # a bare tree may be in days, minutes or divisions
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inputs:
@@ -86,7 +88,8 @@ def read(
         units = {tree.time_unit}
     else:
         sources = list(tree) if isinstance(tree, list | tuple) else [tree]
-        units = {getattr(getattr(source, "fate_map", source), "time_unit", "day") for source in sources}
+        units = {getattr(getattr(source, "fate_map", source), "time_unit", NO_UNIT) for source in sources}
+        units = units - {NO_UNIT} or units
     tables = list(types) if isinstance(types, list | tuple) else [types] * len(sources)
     if not sources or len(tables) != len(sources):
         raise InputError(
@@ -155,7 +158,7 @@ def _read_one(
         trees=(tree,),
         types=(xr.DataArray(labels, {"cell": tree.leaf_names}, name="type"),),
         draws=(Draws.held_by(source, tree),),
-        time_unit="day",
+        time_unit=NO_UNIT,
         simulated=is_simulated(source) or is_simulated(types),
         notes=(*tree_notes, *table.notes),
         receipt=(span, *table.receipt),

@@ -16,7 +16,7 @@ from .table import Columns, Table
 CELL_HEADERS = ("cell", "cellBC", "cell id", "cell ids", "cell name", "cell barcode", "cells")
 # These name the cells unless one of the above does.
 LOOSE_CELL_HEADERS = ("barcode", "id", "name")
-TYPE_HEADERS = ("type", "cell type", "types", "cell types")
+TYPE_HEADERS = ("type", "cell type", "types", "cell types", "cell state")
 
 
 @dataclass(frozen=True)

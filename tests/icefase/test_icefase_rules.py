@@ -177,3 +177,8 @@ def test_no_preference_exceeds_the_bound_that_screens_them():
     scores = np.array([preferences.z(*triple) for triple in triples])
     assert scores.max() > 3
     assert (scores <= [preferences.highest_z(favoured)[chooser] for chooser, favoured, _ in triples]).all()
+
+
+def test_a_bare_tree_is_not_said_to_be_in_days():
+    assert qw.icefase.infer(TREE, TYPES).time_unit == "tree's unit"
+    assert qw.icefase.infer(TREE, TYPES, time_unit="minute").time_unit == "minute"

@@ -95,9 +95,11 @@ def rank_edges(
     # One true edge lends some of its gain to every edge that resembles it.
     outdone = (table["verdict"] == "supported") & (table["score"] < table["score"].head(1).max() - _AS_GOOD)
     table.loc[outdone, "verdict"] = "a better edge exists"
+    if any(note.kind == "misfit" for note in fit.notes):
+        table["verdict"] = table["verdict"].replace("supported", "eases a misfit")
     table = table.drop(columns="score")
     table.attrs["notes"] = _limits_of(table)
-    if any(note.kind == "misfit" for note in fit.notes) and (table["verdict"] == "supported").any():
+    if (table["verdict"] == "eases a misfit").any():
         text = "A wrong edge can soak up part of a misfit. Believe one only if the misfit is gone after a refit."
         table.attrs["notes"].insert(0, caution("edges", text))
     return table

@@ -16,7 +16,6 @@ from ..barcodes import Barcodes
 
 # These are labels even where they are numbers.
 _LABEL_KEYS = {"cluster", "clone", "sample", "batch", "replicate", "lineagegrp", "lineagegroup", "leiden", "louvain"}
-_TYPE_KEYS = {header_key(name) for name in TYPE_HEADERS}
 
 
 def with_cell_table(data: Barcodes, table: Table, adata: Any, columns: Columns) -> Barcodes:
@@ -53,8 +52,10 @@ def with_columns(data: Barcodes, table: Table, headers: Iterable[str], rows: Int
 
 def _type_header(headers: list[str], columns: Columns) -> str | None:
     given = (columns or {}).get("type")
-    keys = _TYPE_KEYS if given is None else {header_key(given)}
-    return given if given in headers else next((header for header in headers if header_key(header) in keys), None)
+    if given in headers:
+        return given
+    keys = map(header_key, TYPE_HEADERS if given is None else [given])
+    return next((header for key in keys for header in headers if header_key(header) == key), None)
 
 
 def _variable_name(header: str, taken: set[str]) -> str:

@@ -56,7 +56,8 @@ def checked_rows(
         if rows.any():
             emptied = np.setdiff1d(cell[rows], cell[kept])
             cells = f", and with them all of {counted(len(emptied), 'cell')}" if len(emptied) else ""
-            table.log.note(remark("quality", f"Dropped {counted(rows.sum(), 'row')} {reason}{cells}."))
+            note = caution if len(emptied) > len(cell_names) / 2 else remark
+            table.log.note(note("quality", f"Dropped {counted(rows.sum(), 'row')} {reason}{cells}."))
 
     if umis is not None and cell_umis is not None:
         drop(cell_umis[cell] < thresholds.min_cell_umis, f"of cells below min_cell_umis={thresholds.min_cell_umis}")

@@ -43,7 +43,7 @@ CATALOGUE = {
     "icefase": _usual(
         "icefase",
         {"tree": File("Tree", None, required=True), "types": File("Types", ("cell", "type"))},
-        {"root_time": "Time of the root (days)"},
+        {"root_time": "Time of the root", "time_unit": "Unit of time"},
     ),
     "clinc": _usual(
         "clinc",
