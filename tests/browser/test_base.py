@@ -150,7 +150,9 @@ def test_figures_and_tables_download(lab, toy):
 
 
 def test_thirty_widgets_hold_the_bundle_once(lab, toy):
-    lab.show("display(*[Toy() for _ in range(29)])")
+    # JupyterLab folds a cell's outputs after the fiftieth, and a widget's picture is an output too.
+    lab.show("display(*[Toy() for _ in range(15)])")
+    lab.show("display(*[Toy() for _ in range(14)])")
     lab.widget(29)
     state = lab.run("import ipywidgets, json; print(json.dumps(ipywidgets.Widget.get_manager_state()))")
     assert sum("digest" in model["state"] for model in json.loads(state)["state"].values()) == 1
