@@ -100,7 +100,7 @@ def test_leaving_types_out_equals_pruning_and_a_saved_result_recomputes(method, 
     run, kept = small_run(3), ["T1", "T3", "T4"]
     result = qw.icefase.infer(run, include=kept, topology=run.fate_map.tree.to_newick(), method=method)
     pruned = run.tree.subtree(run.types["cell"].values[run.types.isin(kept).values])
-    assert qw.icefase.infer(pruned, run.types, **result.settings).states.identical(result.states)
+    assert qw.icefase.infer(pruned, run.types, time_unit="day", **result.settings).states.identical(result.states)
     nodes = result.assign()
     assert (nodes["state"][run.tree.leaves] != "").sum() == 36
     assert np.flatnonzero(nodes["is_ice"]).tolist() == sorted(result.ices["node"].values)
