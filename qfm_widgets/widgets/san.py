@@ -68,7 +68,7 @@ class SanWidget(AnalysisWidget):
 
     Attributes
     ----------
-    result : SanResult, CloneResult or Comparison
+    result : SanResult, CloneResult or qfm_widgets.san.Comparison
         The data with the model at the sliders' rates.
 
     Examples
